@@ -1,0 +1,1 @@
+"""The plain nouns that every other part shares."""

@@ -1,0 +1,108 @@
+"""Where a raster's pixels lie on the ground."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from affine import Affine
+
+if TYPE_CHECKING:
+    from pyproj import Transformer
+
+LONGITUDE_LATITUDE = "EPSG:4326"
+_EARTH_CENTRED = "EPSG:4978"
+
+
+class Window(NamedTuple):
+    """A rectangle of whole pixels; `right` and `bottom` lie just outside it."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def width(self) -> int:
+        return max(0, self.right - self.left)
+
+    @property
+    def height(self) -> int:
+        return max(0, self.bottom - self.top)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.width and self.height)
+
+    def intersection(self, other: "Window") -> "Window":
+        return Window(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+    def slices_in(self, outer: "Window") -> tuple[slice, slice]:
+        """The rows and columns of this window in an array that holds `outer`."""
+        return (
+            slice(self.top - outer.top, self.bottom - outer.top),
+            slice(self.left - outer.left, self.right - outer.left),
+        )
+
+    def blocks(self, width: int, height: int) -> list["Window"]:
+        """Cut into blocks, row by row; the last in each direction may be smaller."""
+        return [
+            Window(left, top, min(left + width, self.right), min(top + height, self.bottom))
+            for top in range(self.top, self.bottom, height)
+            for left in range(self.left, self.right, width)
+        ]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A raster's size and georeference. Pixel (0, 0) spans 0 to 1, so its centre is (0.5, 0.5)."""
+
+    width: int
+    height: int
+    transform: Affine = field(default_factory=Affine.identity)
+    crs: str | None = None  # WKT or an authority code; None where the raster has no place on Earth.
+
+    @property
+    def window(self) -> Window:
+        return Window(0, 0, self.width, self.height)
+
+    @cached_property
+    def pixel_metres(self) -> tuple[float, float] | None:
+        """A pixel's true width and height on the ground at the centre, whatever the CRS's unit or distortion."""
+        if self.crs is None:
+            return None
+        flat = self.to_map(np.array([[0, 0], [1, 0], [0, 1]]) + np.array([self.width, self.height]) / 2)
+        centre, *steps = reproject(np.column_stack([flat, np.zeros(3)]), self.crs, _EARTH_CENTRED)
+        across, down = (float(np.linalg.norm(step - centre)) for step in steps)
+        return (across, down) if np.isfinite(across + down) else None
+
+    def to_map(self, pixels: np.ndarray, crs: str | None = None) -> np.ndarray:
+        """(n, 2) pixel positions as map coordinates, x first, in `crs` or else this grid's own."""
+        return reproject(_apply(self.transform, pixels), self.crs, crs)
+
+    def to_pixels(self, coordinates: np.ndarray, crs: str | None = None) -> np.ndarray:
+        """The inverse of `to_map`."""
+        return _apply(~self.transform, reproject(coordinates, crs, self.crs))
+
+    def crop(self, window: Window) -> "Grid":
+        return Grid(window.width, window.height, self.transform @ Affine.translation(*window[:2]), self.crs)
+
+
+def reproject(coordinates: np.ndarray, source: str | None, target: str | None) -> np.ndarray:
+    """Rows of coordinates, x or longitude first, in another CRS. Unchanged if either CRS is unknown."""
+    if source is None or target is None or source == target or not len(coordinates):
+        return coordinates
+    return np.column_stack(_transformer(source, target).transform(*coordinates.T))
+
+
+@lru_cache(maxsize=32)
+def _transformer(source: str, target: str) -> "Transformer":
+    from pyproj import Transformer
+
+    return Transformer.from_crs(source, target, always_xy=True)
+
+
+def _apply(transform: Affine, points: np.ndarray) -> np.ndarray:
+    x, y = np.asarray(points, float).reshape(-1, 2).T
+    a, b, c, d, e, f = transform[:6]
+    return np.column_stack([a * x + b * y + c, d * x + e * y + f])

@@ -1,0 +1,1 @@
+"""Tiles, runtimes and seams."""

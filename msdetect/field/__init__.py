@@ -1,0 +1,1 @@
+"""Plots, rows, gaps and survival: geometry, no pixels."""

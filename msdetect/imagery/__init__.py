@@ -1,0 +1,1 @@
+"""Cameras, scenes, registration and stacking."""

@@ -1,0 +1,1 @@
+"""Crops, augmentation, the training loop and calibration."""
