@@ -1,0 +1,301 @@
+"""CSV, TSV and Excel tables, read as people save them and written so that text stays text."""
+
+import csv
+import io
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, time
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from msdetect.core.errors import InputError
+from msdetect.core.files import PathLike, atomic
+
+MAX_FILE_BYTES = 256 * 2**20
+EXCEL_ROWS = 2**20
+
+Row = tuple[int, list[str]]  # A line number and its cells.
+
+_SEPARATORS = "\t;|, "  # On a tie the earlier wins, because commas and spaces also occur inside numbers.
+_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?")
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+_NO_VALUE = ("", "na", "n/a", "nan", "#n/a", "null", "-", ".")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns of text under their headings as typed. Without a header, the headings are "1", "2" and so on."""
+
+    path: Path
+    columns: dict[str, list[str]]
+    lines: list[int]  # Where each row is in the file, counted from 1.
+    has_header: bool = True
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def find(self, *names: str) -> str | None:
+        """The heading of the first of `names` that the table has."""
+        return find_heading(list(self.columns), *names)
+
+    def heading(self, *names: str) -> str:
+        """Like `find`, for a column that must be there."""
+        if (found := self.find(*names)) is None:
+            raise InputError(
+                f"{self.path} has no column {names[0]!r}. Its columns are {', '.join(self.columns) or 'missing'}. "
+                "Add that column, or correct its heading."
+            )
+        return found
+
+    def text(self, *names: str) -> list[str]:
+        return self.columns[self.heading(*names)]
+
+    def numbers(self, *names: str, allow_blank: bool = False) -> np.ndarray:
+        """A column as floats, with decimal points or commas. With `allow_blank`, an empty cell or NA is NaN."""
+        heading = self.heading(*names)
+        cells = self.columns[heading]
+        mark = _decimal_mark(cells) or _decimal_mark([cell for other in self.columns.values() for cell in other[:200]])
+        values = np.full(len(cells), np.nan)
+        for index, cell in enumerate(cells):
+            try:
+                if not (allow_blank and cell.casefold() in _NO_VALUE):
+                    values[index] = _number(cell, mark)
+            except ValueError as error:
+                raise InputError(f"{self.path}, line {self.lines[index]}, column {heading}: {error}") from error
+        return values
+
+
+def find_heading(headings: Sequence[str], *names: str) -> str | None:
+    """The heading that spells the first of `names` found, ignoring case, spaces, punctuation and a (unit)."""
+    for name in names:
+        if name in headings:
+            return name
+        for heading in headings:
+            if _key(name) and _key(heading) == _key(name):
+                return heading
+    return None
+
+
+def read_bytes(path: Path) -> bytes:
+    """A table, label or shape file, unless it is missing or too large."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the name and the folder.")
+    check_size(path, path.stat().st_size)
+    return path.read_bytes()
+
+
+def check_size(path: Path, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(
+            f"{path} holds {size >> 20} MB, and the limit is {MAX_FILE_BYTES >> 20} MB. Split it into smaller files."
+        )
+
+
+def read_text(path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    if (text := from_bytes(read_bytes(path)).best()) is None:
+        raise InputError(f"{path} is not a text file. Save it again as UTF-8 text.")
+    return str(text)
+
+
+def read_table(path: PathLike, expect: Sequence[str] = ()) -> Table:
+    """Read a table, skipping titles and empty rows. A row that holds a heading in `expect` is taken as the header."""
+    path = Path(path)
+    rows = read_rows(path)
+    if not rows:
+        return Table(path, {}, [], has_header=False)
+    start = _first_row(rows, expect)
+    first = rows[start][1]
+    has_header = not all(is_number(cell) for cell in first if cell)
+    body = [row for row in rows[start + has_header :] if not (has_header and row[1] == first)]
+    width = len(first) if has_header else max(len(cells) for _, cells in body)
+    for line, cells in body:
+        if len(cells) > width:
+            raise InputError(
+                f"{path}, line {line}: {len(cells)} cells under {width} headings. Give every column a heading, "
+                "and put quotes around cells that hold the separator, such as numbers with decimal commas."
+            )
+    columns: dict[str, list[str]] = {}
+    for index in range(width):
+        heading = (has_header and first[index]) or str(index + 1)
+        values = [cells[index] if index < len(cells) else "" for _, cells in body]
+        if heading in columns and columns[heading] != values:
+            raise InputError(f"{path} has two columns named {heading!r}. Rename one of them.")
+        if any(values) or (has_header and first[index]):
+            columns[heading] = values
+    return Table(path, columns, [line for line, _ in body], has_header)
+
+
+def read_rows(path: Path) -> list[Row]:
+    """The rows that hold anything, each without its trailing empty cells."""
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{path} is in a format that msdetect does not read. Save it as .xlsx or .csv.")
+    rows = []
+    for line, cells in _sheet_rows(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _text_rows(path):
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            rows.append((line, cells))
+    return rows
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def write_table(path: PathLike, columns: Mapping[str, Sequence[Any] | np.ndarray]) -> None:
+    """Write .xlsx, or else CSV. None and NaN are empty cells.
+
+    CSV has no types, so text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` drops.
+    """
+    path = Path(path)
+    cells = [_plain_values(values) for values in columns.values()]
+    with atomic(path) as draft:
+        if path.suffix.lower() == ".xlsx":
+            _write_sheet(draft, list(columns), cells)
+            return
+        with draft.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark to read UTF-8.
+            writer = csv.writer(file)
+            writer.writerow(map(_defused, columns))
+            writer.writerows(zip(*([_defused(v) if type(v) is str else v for v in c] for c in cells), strict=True))
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", heading).casefold()
+
+
+def _first_row(rows: list[Row], expect: Sequence[str]) -> int:
+    """Where the table starts, below any title and notes."""
+    widths = [sum(map(bool, cells)) for _, cells in rows[:200]]
+    usual = max(Counter(widths).items(), key=lambda seen: (seen[0] > 1, seen[1], seen[0]))[0]
+    for index, (_, cells) in enumerate(rows[:30]):
+        if widths[index] >= min(usual, 2) and find_heading(cells, *expect):
+            return index
+    wide = [index for index, width in enumerate(widths) if width >= usual]
+    numeric = next((index for index in wide if any(map(is_number, rows[index][1]))), None)
+    # Titles may be as wide as the table. The header is the widest row of words, and of those the last.
+    words = [index for index in wide if numeric is not None and index < numeric]
+    return max(words, key=lambda index: (widths[index], index)) if 0 < len(words) <= 3 else wide[0]
+
+
+def _text_rows(path: Path) -> Iterator[Row]:
+    text = read_text(path)
+    try:
+        separator = max(_SEPARATORS, key=lambda candidate: _evenly_split_rows(text[:50_000], candidate))
+        if not _evenly_split_rows(text[:50_000], separator):
+            separator = "\t"
+        for line, cells in _split(text, separator):
+            yield line, [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
+    except csv.Error as error:
+        raise InputError(f"{path} is not a readable table: {error}. Look for a quote that is not closed.") from error
+
+
+def _split(text: str, separator: str) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        yield reader.line_num, cells
+
+
+def _evenly_split_rows(text: str, separator: str) -> int:
+    """How many of the first rows the separator cuts into the same number of cells, two or more."""
+    rows = [cells for _, cells in islice(_split(text, separator), 200) if len(cells) > 1]
+    if separator == " ":  # Spaces separate only numbers.
+        rows = [cells for cells in rows if all(is_number(cell) for cell in cells if cell)]
+    return max(Counter(map(len, rows)).values(), default=0)
+
+
+def _sheet_rows(path: Path) -> list[Row]:
+    """The first visible sheet that holds anything."""
+    from openpyxl import load_workbook
+
+    data = io.BytesIO(read_bytes(path))
+    try:
+        check_size(path, sum(member.file_size for member in zipfile.ZipFile(data).infolist()))
+        for sheet in load_workbook(data, read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # Some programs record the wrong ones.
+            rows = [(line, [_as_shown(cell) for cell in row]) for line, row in enumerate(sheet.iter_rows(), 1)]
+            if sheet.sheet_state == "visible" and any(any(cells) for _, cells in rows):
+                return rows
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{path} is not a readable Excel workbook. Save it again as .xlsx or .csv.") from error
+    return []
+
+
+def _as_shown(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    if type(value) in (int, float) and value % 1 == 0:  # The format 000 shows 7 as 007.
+        return str(int(value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
+    return "" if value is None else str(value)
+
+
+def _decimal_mark(cells: Sequence[str]) -> str | None:
+    """The mark shown by the first number that can be read in only one way."""
+    for cell in cells:
+        mark = "," if cell.rfind(",") > cell.rfind(".") else "."
+        if mark in cell and cell.count(mark) == 1 and is_number(cell) and not _GROUPED[mark].fullmatch(cell):
+            return mark
+    return None
+
+
+def _number(cell: str, mark: str | None) -> float:
+    if not is_number(cell):
+        raise ValueError(f"{cell!r} is not a number. Correct it, or delete the row.")
+    digits = cell if cell.isdecimal() else re.sub(r"['’\s](?=\d{3}(?!\d))", "", cell).replace("−", "-")
+    if mark is None and digits.count(",") == 1 and _GROUPED[","].fullmatch(digits):
+        whole, decimal = digits.replace(",", ""), digits.replace(",", ".")
+        raise ValueError(f"{cell!r} could be {whole} or {decimal}. Write it in one of those two ways.")
+    for group in ".,":
+        whole = digits.partition("," if group == "." else ".")[0]
+        is_certain = whole != digits or digits.count(group) > 1
+        if _GROUPED[group].fullmatch(whole) and (is_certain or (mark or ".") != group):
+            digits = digits.replace(group, "")
+    try:
+        if np.isfinite(value := float(digits.replace(",", "."))):
+            return value
+    except ValueError:
+        pass
+    raise ValueError(f"{cell!r} is not a number. Correct it, or delete the row.")
+
+
+def _plain_values(values: Sequence[Any] | np.ndarray) -> list[Any]:
+    plain = values.tolist() if isinstance(values, np.ndarray) else values
+    return [None if v != v else v.item() if isinstance(v, np.generic) else v for v in plain]
+
+
+def _defused(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
+
+
+def _write_sheet(path: Path, headings: list[str], columns: list[list[Any]]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    if columns and len(columns[0]) >= EXCEL_ROWS:
+        raise InputError(f"{path.name} would have more rows than Excel can hold. Write a .csv file instead.")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet(re.sub(r"[\\/*?:\[\]']", " ", path.stem)[:31])
+    sheet.freeze_panes = "A2"
+
+    def as_text(value: str) -> Any:
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
+        cell.data_type, cell.number_format = "s", "@"
+        return cell
+
+    for row in (headings, *zip(*columns, strict=True)):
+        sheet.append([as_text(value) if isinstance(value, str) else value for value in row])
+    book.save(path)
