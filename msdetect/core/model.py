@@ -1,0 +1,118 @@
+"""The `.msd` model file: a zip of a JSON card, safetensors weights and ONNX graphs. Nothing in it is code."""
+
+import zipfile
+import zlib
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from msdetect.core.errors import InputError
+from msdetect.core.files import PathLike, atomic, fingerprint
+from msdetect.core.plants import ONE_CLASS
+
+FORMAT_VERSION = 1
+DETECTORS = ("yolov8n", "yolov8s", "yolov8m", "yolov8l", "yolov8x", "yolov5s")
+REGRESSORS = ("plotcounter", "tasselnetv2plus", "cbam-tasselnetv2plus", "yolov5s-counter")
+STARTER = Path(__file__).parents[1] / "starter.msd"
+
+CARD, WEIGHTS, GRAPH, INT8_GRAPH = "card.json", "weights.safetensors", "graph.onnx", "graph-int8.onnx"
+_MAX_BYTES = {CARD: 2**20, WEIGHTS: 2**30, GRAPH: 2**30, INT8_GRAPH: 2**30}
+
+Fraction = Annotated[float, Field(gt=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Card(BaseModel):
+    """What a network expects of its input, and how its output becomes a count."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
+    arch: str
+    bands: Annotated[tuple[str, ...], Field(min_length=1, max_length=256)]
+    classes: Annotated[tuple[str, ...], Field(min_length=1, max_length=1000)] = ONE_CLASS
+    levels: Annotated[int, Field(ge=1, le=3)] = 1  # How many of a detector's strides 8, 16 and 32 it uses.
+    brightness: Literal["scene", "8-bit"] = "scene"  # The rules are in imagery/brightness.py.
+    level: Annotated[float, Field(ge=1, le=255)] = 114  # The grey to which a scene's middle tone is brought.
+    scale: Annotated[float, Field(ge=1 / 256, le=16)] = 1  # Working pixels per pixel of the training imagery.
+    pixel_metres: Positive | None = None  # A working pixel on the ground, where the training imagery told.
+    plant_pixels: tuple[Positive, Positive] | None = None  # The range of scenes' median box sizes, in working pixels.
+    typical_score: Fraction | None = None  # The median confidence of held-out detections.
+    confidence: Fraction = 0.25
+    iou: Fraction = 0.5
+    merge: Literal["strip", "paper"] = "strip"
+    border: Literal["padded", "paper"] = "padded"  # How a regressor weighs the windows at a scene's edge.
+    task: str | None = None  # The trait that a regressor also classifies,
+    task_classes: Annotated[tuple[str, ...], Field(max_length=1000)] = ()  # and its values.
+    validation: dict[str, float | None] | None = None  # Errors on held-out ground; None if never calibrated.
+    training: dict[str, str | float | int] = {}
+
+    @field_validator("arch")
+    @classmethod
+    def _known(cls, arch: str) -> str:
+        if arch not in DETECTORS + REGRESSORS:
+            raise ValueError(f"unknown architecture {arch!r}")
+        return arch
+
+    @property
+    def is_detector(self) -> bool:
+        return self.arch in DETECTORS
+
+    def but(self, **changes: Any) -> "Card":
+        return Card(**{**dict(self), **changes})
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    card: Card
+    parts: dict[str, bytes] = field(repr=False)
+
+    @cached_property
+    def id(self) -> str:
+        """Tells models apart by what they compute, whatever their files are called."""
+        return fingerprint(self.card.model_dump_json(), *(self.parts[name] for name in sorted(self.parts)))
+
+    def but(self, **changes: Any) -> "Model":
+        """The same network under a changed card. Changes that are None are ignored."""
+        return replace(self, card=self.card.but(**{key: v for key, v in changes.items() if v is not None}))
+
+    def summary(self) -> dict[str, Any]:
+        return {"name": self.name, "id": self.id, "arch": self.card.arch, "validation": self.card.validation}
+
+
+def read_model(path: PathLike) -> Model:
+    """A model file, or the one that ships with msdetect if `path` is "starter"."""
+    path = STARTER if path == "starter" else Path(path)
+    if not path.is_file():
+        raise InputError(f"There is no model at {path}. Check the path, or make one with `msdetect train`.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            parts = {name: _read_part(archive, name) for name in {CARD, WEIGHTS, *archive.namelist()} & {*_MAX_BYTES}}
+        return Model(path.name, Card.model_validate_json(parts.pop(CARD)), parts)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        if problem["loc"] == ("format_version",):
+            raise InputError(f"{path} was written by a newer msdetect. Upgrade msdetect to open it.") from error
+        raise InputError(f"{path} has a damaged card: {problem['loc']}: {problem['msg']}. Copy it again.") from error
+    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError, ValueError, OSError) as error:
+        remedy = "Bring it in with `msdetect convert`" if path.suffix == ".pt" else "Copy or train it again"
+        raise InputError(f"{path} is not a whole msdetect model ({error}). {remedy}.") from error
+
+
+def _read_part(archive: zipfile.ZipFile, name: str) -> bytes:
+    entry = archive.getinfo(name)
+    if entry.file_size > _MAX_BYTES[name] or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{name} is over the limit of {_MAX_BYTES[name] >> 20} MiB or oddly compressed")
+    with archive.open(entry) as part:
+        return part.read(entry.file_size)
+
+
+def write_model(model: Model, path: Path) -> None:
+    with atomic(path) as unfinished, zipfile.ZipFile(unfinished, "w") as archive:
+        archive.writestr(CARD, model.card.model_dump_json(indent=2))
+        for name, content in model.parts.items():
+            archive.writestr(name, content)

@@ -1,0 +1,4 @@
+"""The windows in which a regressor counts."""
+
+WINDOW = 64
+STRIDE = 8

@@ -1,0 +1,116 @@
+"""YOLO for any number of bands."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from msdetect.networks.targets import Batch, window_counts
+from msdetect.networks.upstream import DetectionModel, get_cfg, v8DetectionLoss
+
+STRIDES = (8, 16, 32)
+_CENTRE_CELL = 2  # Pixels in a cell of the centre map.
+_DENSITY_CELLS = 3  # The density loss compares sums over this many cells each way.
+
+
+class Detector(nn.Module):
+    """ultralytics' network, less the coarse detection levels beyond `levels`, which small plants never reach.
+
+    Two extra outputs, used only by the loss, make it tell touching plants apart: where the centres are, and how
+    many plants each cell holds.
+    """
+
+    def __init__(self, arch: str, bands: int, classes: int, levels: int) -> None:
+        super().__init__()
+        self.yolo = DetectionModel(f"{arch}.yaml", ch=bands, nc=classes, verbose=False)
+        self.yolo.args = get_cfg()
+        head = self.yolo.model[-1]
+        for unused in range(head.f[levels - 1] + 1, len(self.yolo.model) - 1):
+            self.yolo.model[unused] = nn.Identity()
+        head.f, head.stride, head.nl = head.f[:levels], head.stride[:levels], levels
+        head.cv2, head.cv3 = head.cv2[:levels], head.cv3[:levels]
+        features = head.cv3[0][-1].in_channels
+        self.centres = nn.Conv2d(features, (STRIDES[0] // _CENTRE_CELL) ** 2, 1)
+        self.density = nn.Conv2d(features, 1, 1)
+        for extra, bias in ((self.centres, -5.0), (self.density, 0.0)):
+            nn.init.normal_(extra.weight, std=0.01)
+            nn.init.constant_(extra.bias, bias)
+        self._criterion: Any = None
+        self.topk = 10
+        self.extra_weights = (1.0, 1.0)
+
+    def _heads(self, images: Tensor) -> tuple[list[Tensor], list[Tensor], Tensor]:
+        """Each level's box distributions and class logits, and the finest level's class features."""
+        *body, head = self.yolo.model
+        outputs: list[Tensor] = []
+        x = images
+        for layer in body[: head.f[-1] + 1]:
+            x = layer(x if layer.f == -1 else [outputs[source] for source in layer.f])
+            outputs.append(x)
+        levels = [outputs[source] for source in head.f]
+        features = [tower[1](tower[0](level)) for tower, level in zip(head.cv3, levels)]
+        boxes = [tower(level) for tower, level in zip(head.cv2, levels)]
+        return boxes, [tower[2](feature) for tower, feature in zip(head.cv3, features)], features[0]
+
+    def forward(self, images: Tensor) -> Tensor:
+        """(images, 4 + classes, anchors): centre x, centre y, width and height in pixels, then class scores."""
+        boxes, logits, _ = self._heads(images)
+        return torch.cat([_decode(*level) for level in zip(boxes, logits, STRIDES)], dim=2)
+
+    def loss(self, batch: Batch) -> Tensor:
+        boxes, logits, features = self._heads(batch.images)
+        centres, density = self.centres(features).float(), self.density(features).float()
+        with torch.autocast(batch.images.device.type, enabled=False):
+            total = self._detection_loss(batch, boxes, logits)
+            if len(boxes) == 1:
+                total = total + self.extra_weights[0] * _centre_loss(batch, centres)
+                total = total + self.extra_weights[1] * _density_loss(batch, density)
+        return total
+
+    def _detection_loss(self, batch: Batch, boxes: list[Tensor], logits: list[Tensor]) -> Tensor:
+        if self._criterion is None or self._criterion.device != batch.images.device:
+            self._criterion = v8DetectionLoss(self.yolo, tal_topk=self.topk)
+        side = batch.images.shape[-1]
+        inside = (batch.classes >= 0) & ((batch.centres >= 0) & (batch.centres < side)).all(dim=2)
+        crop, plant = inside.nonzero(as_tuple=True)
+        truth = {
+            "batch_idx": crop.float(),
+            "cls": batch.classes[crop, plant].float(),
+            "bboxes": torch.cat([batch.centres, batch.sizes], dim=2)[crop, plant] / side,
+        }
+        predicted = {
+            "boxes": torch.cat([level.flatten(2) for level in boxes], dim=2).float(),
+            "scores": torch.cat([level.flatten(2) for level in logits], dim=2).float(),
+            "feats": [level.float() for level in logits],
+        }
+        return self._criterion.loss(predicted, truth)[0].sum() / len(batch.images)
+
+
+def _decode(distributions: Tensor, logits: Tensor, stride: int) -> Tensor:
+    """Each side's expected distance from its cell's centre gives the box; single precision keeps it sharp."""
+    count, channels, rows, columns = distributions.shape
+    bins = torch.arange(16, device=logits.device, dtype=torch.float32)
+    shares = distributions.permute(0, 2, 3, 1).reshape(count, -1, 4, channels // 4).float().softmax(3)
+    left, top, right, bottom = (shares @ bins).unbind(2)
+    cell = torch.arange(rows * columns, device=logits.device)
+    x, y = (cell % columns).float() + 0.5, (cell // columns).float() + 0.5
+    boxes = torch.stack([x + (right - left) / 2, y + (bottom - top) / 2, left + right, top + bottom], dim=1)
+    return torch.cat([boxes * stride, logits.flatten(2).float().sigmoid()], dim=1)
+
+
+def _centre_loss(batch: Batch, logits: Tensor) -> Tensor:
+    sigma = 2.0
+    peaks = window_counts(batch, _CENTRE_CELL, _CENTRE_CELL, sigma)
+    plants = peaks.sum().clamp(min=len(peaks))
+    cells_per_peak = 2 * math.pi * (sigma / _CENTRE_CELL) ** 2
+    heat = functional.pixel_shuffle(logits, STRIDES[0] // _CENTRE_CELL)
+    errors = functional.binary_cross_entropy_with_logits(heat, (peaks * cells_per_peak).clamp(max=1), reduction="sum")
+    return errors / (plants * cells_per_peak)
+
+
+def _density_loss(batch: Batch, density: Tensor) -> Tensor:
+    truth = window_counts(batch, STRIDES[0], STRIDES[0], sigma=4.0)
+    errors = functional.avg_pool2d(density / 10 - truth, _DENSITY_CELLS, stride=1)
+    return errors.abs().sum() / truth.sum().clamp(min=len(truth))

@@ -1,0 +1,85 @@
+"""Networks from cards, and their tensors to and from model files."""
+
+from collections.abc import Sequence
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from msdetect.core.errors import InputError
+from msdetect.core.model import WEIGHTS, Card, Model
+from msdetect.imagery.bands import WAVELENGTH_NM
+from msdetect.networks.regressor import Regressor
+
+# Weights that read the image itself, whichever the architecture.
+_STEMS = (
+    "yolo.model.0.conv.weight",
+    "encoder.0.0.weight",
+    "encoder.0.0.0.weight",
+    "encoder.fine.0.0.weight",
+    "encoder.x.0.0.0.weight",
+    "encoder.y.0.0.weight",
+)
+
+
+def build(card: Card) -> nn.Module:
+    """The card's network, with random weights."""
+    if not card.is_detector:
+        return Regressor(card.arch, len(card.bands), len(card.task_classes))
+    from msdetect.networks.detector import Detector
+
+    return Detector(card.arch, len(card.bands), len(card.classes), card.levels)
+
+
+def restore(model: Model) -> nn.Module:
+    network = build(model.card)
+    try:
+        network.load_state_dict(tensors_of(model))
+    except RuntimeError as error:
+        raise InputError(f"The weights in {model.name} do not fit its card. Copy or train it again.") from error
+    return network.eval()
+
+
+def tensors_of(model: Model) -> dict[str, Tensor]:
+    try:
+        return safetensors.torch.load(model.parts[WEIGHTS])
+    except (safetensors.SafetensorError, KeyError) as error:
+        raise InputError(f"The weights in {model.name} are damaged. Copy or train it again.") from error
+
+
+def serialise(network: nn.Module, half: bool = False) -> bytes:
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
+    return safetensors.torch.save({n: t.half() if half and t.is_floating_point() else t for n, t in tensors.items()})
+
+
+def transfer(network: nn.Module, bands: Sequence[str], source: Model, fresh_stem: bool = False) -> int:
+    """Load every tensor of `source` that fits, and return how many did.
+
+    The first convolution is mixed from the filters of the nearest bands, or left as it is if `fresh_stem`.
+    """
+    own, theirs = network.state_dict(), tensors_of(source)
+    for name in set(_STEMS) & set(theirs):
+        filters = theirs.pop(name).float()
+        if not fresh_stem:
+            theirs[name] = torch.einsum("oshw,st->othw", filters, band_mixture(source.card.bands, bands))
+    fitting = {name: tensor for name, tensor in theirs.items() if name in own and own[name].shape == tensor.shape}
+    network.load_state_dict(fitting, strict=False)
+    return len(fitting)
+
+
+def band_mixture(wanted: Sequence[str], present: Sequence[str]) -> Tensor:
+    """(wanted, present) weights that make each wanted band from the present ones nearest in wavelength.
+
+    Every present band has a share in some wanted band, so that none starts without a filter.
+    """
+    distance = torch.tensor([[_distance(a, b) for b in present] for a in wanted])
+    links = torch.zeros_like(distance).scatter_(1, distance.argmin(1, keepdim=True), 1.0)
+    for unused in (links.sum(0) == 0).nonzero().flatten():
+        links[distance[:, unused].argmin(), unused] = 1.0
+    return links / links.sum(1, keepdim=True)
+
+
+def _distance(first: str, second: str) -> float:
+    # An index is bright on leaves, as NIR is.
+    a, b = (WAVELENGTH_NM.get(band, WAVELENGTH_NM["NIR"]) for band in (first, second))
+    return 0.0 if first == second else 1.0 + abs(a - b)
