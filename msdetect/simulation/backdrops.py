@@ -54,7 +54,7 @@ def paint_mulch(rng: Generator, surface: Surface, rows: Rows, plant_width: float
 
 
 def lay_film(
-    surface: Surface, rows: Rows, off: np.ndarray, half_width: float, film: np.ndarray, opacity: float
+    surface: Surface, rows: Rows, off: np.ndarray, half_width: float, film: np.ndarray, opacity: float | np.ndarray
 ) -> None:
     """Wrinkled film where `off` is under `half_width`, its edges buried unevenly."""
     share = surface.within(off, half_width * (1 + 0.1 * surface.noise(4 * half_width, rough=True)))

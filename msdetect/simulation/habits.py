@@ -28,13 +28,14 @@ class Habit:
     ragged: float = 0.12  # Variation in reach.
     height: float = 0.8
     heart: float = 1.3  # Brightness of the top leaf over the oldest.
+    paired: bool = False  # Opposite leaves, each pair across the last.
     midrib: float = 0.0  # Its width as a share of the leaf's.
 
 
 GRASS = Habit((3, 6), Blade(0.45, 0.6, segments=2, arch=0.6), 0.2, np.pi, 0.4, 0.8, 0.3, ragged=0.22, height=0.9)
 ROSETTE = Habit((7, 13), Blade(0.55, 0.75, 0.25, 2, 0.4, 0.12), 0.52, midrib=0.06)
 HEAD = Habit((14, 22), Blade(0.65, 0.5, arch=0.8, crinkle=0.3), 0.95, youngest=0.25, longest=0.65, ragged=0.07)
-DICOT = Habit((4, 4), Blade(0.45, 0.55, 0.2), 0.8, np.pi, 0.2, 0.15, 0.6, 0.82)
+DICOT = Habit((4, 4), Blade(0.45, 0.55, 0.2), 0.8, np.pi, 0.2, 0.15, 0.6, 0.82, paired=True)
 BUSH = Habit((22, 40), Blade(0.45, 0.6, arch=0.8, crinkle=0.35), 0.7, scatter=0.8, youngest=0.15, longest=0.38)
 TREE = replace(BUSH, leaves=(36, 54), blade=Blade(0.5, 0.4, arch=1.8), breadth=0.95, longest=0.42, height=1.8)
 PALM = Habit((14, 22), Blade(0.6, 0.5, 0.4, arch=0.6), 0.17, scatter=0.12, bend=0.2, youngest=0.55, height=1.3)
@@ -67,8 +68,8 @@ def grow(
 
     angles = (rng.uniform(0, 2 * np.pi, count) if facing is None else facing)[plant] + rank * habit.turn
     angles += rng.normal(0, habit.scatter, total)
-    if habit.turn == np.pi and habit.leaves[0] % 2 == 0 and habit.longest < 1:
-        angles += rank // 2 * np.pi / 2  # Pairs of stalked leaves cross.
+    if habit.paired:
+        angles += rank // 2 * np.pi / 2
     reach = radius * (1 - (1 - habit.youngest) * youth**1.6) * np.exp(rng.normal(0, habit.ragged, total))
     lengths = np.minimum(reach, habit.longest * radius)
     bases = stems[plant] + directions(angles) * (reach - lengths)[:, None]
@@ -78,7 +79,7 @@ def grow(
     bends = rng.normal(0, habit.bend, total)
 
     spectra = varied(rng, varied(rng, colour, count, 0.1, 0.07)[plant], total, 0.07, 0.04)
-    spectra *= habit.heart ** np.outer(youth - 0.5, (0.7, 1, 1.1, 0.5, 0.2))
+    spectra *= habit.heart ** np.outer(youth**2.5 - 0.35, (0.7, 1, 1.1, 0.5, 0.2))
     if old_colour is not None:
         spectra += (old_colour - spectra) * np.clip(rng.uniform(-0.5, 1.1, total) - 1.5 * youth, 0, 1)[:, None]
 

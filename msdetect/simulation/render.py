@@ -22,6 +22,10 @@ class Light:
     tallest: float  # Nothing casts a longer shadow than a thing of this height.
     hollow: float  # Depth at which a gap between leaves loses much of its light.
 
+    def reach(self, pixel: float) -> int:
+        """The pixels over which one thing can darken another."""
+        return int(max(self.tallest * self.shadow, self.hollow) / pixel) + 5
+
 
 def render(surface: Surface, facets: Facets, light: Light) -> np.ndarray:
     """Apparent reflectance (5, h, w): level ground in full light keeps its own."""

@@ -1,5 +1,6 @@
 """A window of ground on which soil, film and grass are painted."""
 
+from copy import copy
 from functools import cache
 
 import cv2
@@ -23,7 +24,14 @@ class Surface:
         self.y = (np.arange(window.top, window.bottom, dtype=np.float32)[:, None] + 0.5) * pixel
         self.relief = np.zeros((window.height, window.width), np.float32)
         self.reflectance = soil[:, None, None] + self.relief
+        self._seed = seed
         self._rng = np.random.default_rng(seed)
+
+    def branch(self, number: int) -> "Surface":
+        """The same pixels with noise of their own, for painting that only some windows need."""
+        branch = copy(self)
+        branch._rng = np.random.default_rng([self._seed, number + 1])
+        return branch
 
     def noise(self, size: float, *, rough: bool = False, stretch: float = 1.0, angle: float = 0.0) -> np.ndarray:
         """Noise of unit spread with blobs of about `size`, drawn out along `angle`. `rough` adds finer detail."""

@@ -16,8 +16,10 @@ from msdetect.simulation.render import Light, render
 from msdetect.simulation.rows import Rows, off_line
 from msdetect.simulation.spectra import log_uniform
 from msdetect.simulation.surface import Surface
+from msdetect.simulation.tobacco import STAGES, TobaccoField
 
 BANDS = ("R", "G", "B", "NB", "NG", "NR", "RE", "NIR")
+_TOBACCO = 0.08  # The share of scenes cut from simulated tobacco fields.
 _MOST_LEAVES = 1 / 14  # Per pixel; more would take long to paint and not be seen.
 
 
@@ -52,9 +54,20 @@ def random_scene(seed: int, side: int = 512) -> tuple[np.ndarray, Plants]:
     R, G and B are gamma-encoded from 0 to 1; the narrow bands are linear reflectance.
     """
     rng = np.random.default_rng(seed)
-    reflectance, plants, leaf_width = _random_field(rng, side)
+    reflectance, plants, leaf_width = (_tobacco_field if rng.random() < _TOBACCO else _random_field)(rng, side)
     inside = ((plants.centres >= 0) & (plants.centres < side)).all(axis=1)
     return _photograph(rng, reflectance, leaf_width), plants[inside]
+
+
+def _tobacco_field(rng: Generator, side: int) -> tuple[np.ndarray, Plants, float]:
+    stage = int(rng.choice(list(STAGES)))
+    width = log_uniform(rng, 13, 28) + 8 * STAGES[stage].width
+    pixel = STAGES[stage].width / width
+    size = max(18, side * pixel)
+    field = TobaccoField(int(rng.integers(1 << 40, 1 << 60)), stage, size)  # No seed that a person would type.
+    left, top = (rng.random(2) * (size / pixel - side)).astype(int).tolist()
+    reflectance, plants = field.view(Window(left, top, left + side, top + side), pixel)
+    return reflectance, Plants.from_boxes(plants.boxes), width / 2 * ROSETTE.breadth
 
 
 def _random_field(rng: Generator, side: int) -> tuple[np.ndarray, Plants, float]:
