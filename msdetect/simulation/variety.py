@@ -35,7 +35,7 @@ class _Kind:
     residue: float = 0.05  # The chance of heavy residue.
 
 
-_SPROUT = replace(GRASS, leaves=(2, 4), breadth=0.45, youngest=0.5, bend=0.5, height=1.2)
+_SPROUT = replace(GRASS, leaves=(2, 4), breadth=0.45, youngest=0.65, bend=0.5, height=1.2)
 _KINDS = (
     _Kind(0.29, GRASS, (0.45, 1.6), (1.8, 6), doubles=0.25, residue=0.15),
     _Kind(0.12, _SPROUT, (0.9, 2.8), (3, 7), doubles=0.08, residue=0.8),
@@ -74,14 +74,15 @@ def _random_field(rng: Generator, side: int) -> tuple[np.ndarray, Plants, float]
     """Reflectance, plants, and the usual width of a leaf."""
     kind = _KINDS[rng.choice(len(_KINDS), p=[kind.share for kind in _KINDS])]
     width = log_uniform(rng, 34, 66) if rng.random() < 0.05 else float(np.clip(rng.lognormal(3, 0.27), 11, 40))
+    thin = kind.habit.turn == np.pi  # Seedlings, with few leaves.
+    width = max(width, 14) if thin else width
     sway = rng.uniform(5, 45) if rng.random() < 0.3 else rng.uniform(0, 2)
     angle = rng.uniform(0, np.pi) if rng.random() < 0.8 else rng.integers(2) * np.pi / 2 + rng.normal(0, 0.02)
     origin = side / 2 + rng.uniform(-100, 100), side / 2 + rng.uniform(-100, 100)
     rows = Rows(width * log_uniform(rng, *kind.spacing), float(angle), origin, sway, rng.uniform(700, 1800))
     soil, colour = spectra.random_soil(rng), spectra.random_leaf(rng)
-    thin = kind.habit.turn == np.pi
     if thin:  # Narrow leaves would vanish against soil that is far brighter.
-        colour[:3] *= max(1, rng.uniform(0.6, 1.1) * soil[1] / colour[1])
+        colour[:3] *= max(1, min(0.3, rng.uniform(0.65, 1.4) * soil[1]) / colour[1])
     if kind.habit in (TREE, PALM):
         colour *= spectra.spectrum(0.6, 0.6, 0.6, 0.8, 0.9)
 
@@ -173,7 +174,7 @@ def _grow_crop(
         usual,
         leaves=(fewest, most),
         blade=blade,
-        breadth=usual.breadth * log_uniform(rng, 0.65, 1.4),
+        breadth=max(usual.breadth * log_uniform(rng, 0.65, 1.4), 3 / width),  # Leaves are at least 1.5 px wide.
         scatter=usual.scatter * rng.uniform(0.5, 1.7),
         bend=usual.bend * rng.uniform(0.4, 1.5),
         height=usual.height * rng.uniform(0.6, 1.4),
@@ -190,7 +191,7 @@ def _grow_crop(
     widths[rng.random(len(stems)) < 0.03] *= 0.7
     facing = rng.normal(rows.angle + np.pi / 2 * rng.integers(2), 0.6, len(stems)) if rng.random() < 0.3 else None
     old_colour = spectra.YELLOW_LEAF if rng.random() < 0.15 else None
-    return grow(rng, habit, stems, np.maximum(widths, 7), colour, old_colour=old_colour, facing=facing)
+    return grow(rng, habit, stems, np.maximum(widths, 9), colour, old_colour=old_colour, facing=facing)
 
 
 def _cut_verge(
