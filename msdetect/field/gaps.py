@@ -1,0 +1,174 @@
+"""Plant spacing along the rows, and the places where a plant is missing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from msdetect.field.plane import Finder, as_points, groups, ranks_in_runs, sample, unit
+from msdetect.field.rows import Rows
+
+Parcels = Callable[[np.ndarray], np.ndarray]  # For (n, 2) points, the plot that holds each; -1 off the planted ground.
+
+_LONGEST_END_GAP = 12  # In plants.
+_LANE_SURPRISE = 9.0  # Gaps that chance lines up less than once in e ** this many times are a lane.
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    plant_spacing: float
+    distances: np.ndarray  # From each of the rows' plants to the next; NaN at a row's end, a lane or nodata.
+    row: np.ndarray  # The rest have one value a gap.
+    start: np.ndarray  # Complex: half a spacing before the first missing plant.
+    end: np.ndarray  # Complex: half a spacing after the last. So a gap between plants d apart is d - s long.
+    missing: np.ndarray
+    replant: np.ndarray  # Complex: one place for each missing plant, gap by gap.
+
+
+def spacing_indices(distances: np.ndarray, plant_spacing: float) -> dict[str, float | None]:
+    """Kachman and Smith's (1995) indices, as percentages, of distances d between neighbours meant to be s apart.
+
+    They are the shares of d <= 0.5 s, of 0.5 s < d <= 1.5 s and of d > 1.5 s, and the standard deviation of the
+    middle group over s.
+    """
+    ratios = distances[np.isfinite(distances)] / plant_spacing
+    single = ratios[(ratios > 0.5) & (ratios <= 1.5)]
+    shares = {"multiple": np.sum(ratios <= 0.5), "quality_of_feed": len(single), "miss": np.sum(ratios > 1.5)}
+    indices = {f"{name}_index": float(100 * n / len(ratios)) if len(ratios) else None for name, n in shares.items()}
+    return indices | {"precision_index": float(100 * single.std(ddof=1)) if len(single) > 1 else None}
+
+
+def find_gaps(rows: Rows, plant_spacing: float | None = None, parcels: Parcels | None = None) -> Gaps:
+    """Gaps between plants, and at a row's end where the rows on both sides go farther."""
+    distances = np.r_[np.where(np.diff(rows.row) == 0, np.abs(np.diff(rows.centre)), np.nan), np.nan]
+    spacing = plant_spacing or _usual_spacing(distances[np.isfinite(distances)])
+    missing = _missing_between(distances / spacing)
+    miss_rate = float(np.mean(missing > 0))
+    plants = Finder(rows.centre)
+    parcel = parcels(as_points(rows.centre)) if parcels else np.zeros(len(missing), int)
+
+    before = np.flatnonzero(missing)
+    gap, slots = _slots(rows, before, missing[before])
+    is_break = _crosses_lane(rows, plants, before[gap], gap, slots, spacing, miss_rate)
+    is_break |= _ends_in_a_weed(rows, before, missing[before], miss_rate)
+    if parcels:
+        is_break[gap[parcels(as_points(slots)) != parcel[before[gap]]]] = True
+    distances[before[is_break]] = np.nan
+    distances[(parcel < 0) | (parcel != np.roll(parcel, -1))] = np.nan
+    is_gap = np.isfinite(distances[before])
+    before, slots = before[is_gap], slots[is_gap[gap]]
+
+    last, heading, beyond = _end_gaps(rows, plants, distances, spacing, miss_rate)
+    gap, rank = ranks_in_runs(beyond)
+    end_slots = rows.centre[last[gap]] + heading[gap] * spacing * (rank + 1)
+    is_planted = plants.nearest(end_slots, 0.6 * min(spacing, rows.spacing)) < 0
+    if parcels:
+        is_planted &= (parcels(as_points(end_slots)) == parcel[last[gap]]) & (parcel[last[gap]] >= 0)
+    np.minimum.at(beyond, gap[~is_planted], rank[~is_planted])
+    end_slots = end_slots[rank < beyond[gap]]
+    last, heading, beyond = last[beyond > 0], heading[beyond > 0], beyond[beyond > 0]
+
+    half = unit(rows.centre[before + 1] - rows.centre[before]) * spacing / 2
+    return Gaps(
+        spacing,
+        distances,
+        rows.row[np.r_[before, last]],
+        np.r_[rows.centre[before] + half, rows.centre[last] + heading * spacing / 2],
+        np.r_[rows.centre[before + 1] - half, rows.centre[last] + heading * spacing * (beyond + 0.5)],
+        np.r_[missing[before], beyond],
+        np.r_[slots, end_slots],
+    )
+
+
+def _usual_spacing(distances: np.ndarray) -> float:
+    """The mean of the distances around the commonest one, which neither gaps nor doubles move."""
+    ordered = np.sort(distances[distances > 0])
+    tried = ordered[sample(len(ordered), 500)]
+    spacing = tried[np.argmax(np.searchsorted(ordered, 1.25 * tried) - np.searchsorted(ordered, 0.75 * tried))]
+    for _ in range(4):
+        spacing = ordered[slice(*np.searchsorted(ordered, [0.55 * spacing, 1.45 * spacing]))].mean()
+    return float(spacing)
+
+
+def _missing_between(ratios: np.ndarray) -> np.ndarray:
+    """ceil(d / s - 1.5), after allowing for plants that stand off their places.
+
+    Such a plant lengthens the distance on one side by what it takes from the other. How far that holds is measured:
+    it does for a planter that keeps time, and not for one that measures from the last plant.
+    """
+    is_whole = ratios > 0.55
+    is_clean = is_whole & np.roll(~(ratios <= 0.55), 1) & np.roll(~(ratios <= 0.55), -1)
+    errors = np.where(is_clean, ratios - np.rint(ratios), 0)
+    beside = np.roll(errors, 1) + np.roll(errors, -1)
+    slope = np.clip(errors @ beside / (beside @ beside + 1), -0.5, 0)
+    return np.where(is_whole, np.ceil(ratios - slope * beside - 1.5 - 1e-6), 0).clip(0).astype(int)
+
+
+def _slots(rows: Rows, before: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced places in the gaps that follow some plants, bent as the row is, and the gap of each."""
+    gap, rank = ranks_in_runs(missing)
+    first, share = before[gap], (rank + 1) / (missing[gap] + 1)
+    chord = rows.centre[first + 1] - rows.centre[first]
+    bend = np.angle(rows.along[first + 1] / rows.along[first])
+    return gap, rows.centre[first] + chord * (share - 0.5j * bend * share * (1 - share))
+
+
+def _crosses_lane(
+    rows: Rows, plants: Finder, before: np.ndarray, gap: np.ndarray, slots: np.ndarray, spacing: float, miss_rate: float
+) -> np.ndarray:
+    """For each gap, whether it is part of a lane, or runs over another block.
+
+    Gaps that lie side by side make a clearing. One that chance cannot explain is a lane if it is long and narrow or
+    open at both ends; otherwise it is a patch where the crop failed.
+    """
+    if not len(gap):
+        return np.zeros(0, bool)
+    missing = np.bincount(gap)
+    sideways = 1j * rows.along[before] * rows.spacing
+    probes, source = np.r_[slots + sideways, slots - sideways], np.r_[gap, gap]
+    near = float(np.hypot(0.55 * spacing, 0.2 * rows.spacing).clip(max=0.7 * rows.spacing))
+    beside = Finder(slots).nearest(probes, near)
+    clearing = groups(len(missing), source[beside >= 0], gap[beside[beside >= 0]])
+
+    size = np.bincount(clearing)
+    width = missing[np.lexsort((missing, clearing))][np.cumsum(size) - size + (size - 1) // 2]  # The median gap.
+    surprise = (size - 1) * (-width * np.log(np.clip(miss_rate, 0.02, 0.9)) - np.log(3))
+    walls = np.bincount(clearing[source], (beside < 0) & (plants.nearest(probes, near) >= 0))
+    is_narrow = size * rows.spacing > 4 * (width + 1) * spacing
+    is_lane = (size >= 3) & (surprise > _LANE_SURPRISE) & (is_narrow | (walls < 0.7 * width))
+
+    host = plants.nearest(slots, 0.5 * rows.spacing)
+    is_taken = (host >= 0) & (rows.row[host] != rows.row[before])
+    return (is_lane[clearing] & (missing >= width[clearing] / 2)) | (np.bincount(gap, is_taken) > 0.25 * missing)
+
+
+def _ends_in_a_weed(rows: Rows, before: np.ndarray, missing: np.ndarray, miss_rate: float) -> np.ndarray:
+    """Whether a gap leads only to a last plant or two, which are likelier to be weeds on the headland."""
+    first, after_last = (np.searchsorted(rows.row, rows.row[before], side) for side in ("left", "right"))
+    beyond = np.minimum(before + 1 - first, after_last - before - 1)
+    return (beyond <= 2) & (miss_rate**missing < (1.5 * rows.weed_share) ** beyond)
+
+
+def _end_gaps(
+    rows: Rows, plants: Finder, distances: np.ndarray, spacing: float, miss_rate: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The last plant of each stretch of row, the way out, and how many more fit before the neighbours' ends."""
+    goes_on, came = np.isfinite(distances), np.roll(np.isfinite(distances), 1)
+    last = np.flatnonzero(goes_on != came)
+    heading = np.where(came[last], rows.along[last], -rows.along[last])
+    if not len(last):
+        return last, heading, last
+    near = Finder(rows.centre[last]).several(rows.centre[last], 20)
+    offsets = (rows.centre[last[near]] - rows.centre[last, None]) / heading[:, None]
+    usable = ((heading[near] / heading[:, None]).real > 0.9) & (np.abs(offsets.real) < _LONGEST_END_GAP * spacing)
+
+    def end_of(rows_away: int) -> np.ndarray:
+        fits = usable & (np.abs(offsets.imag / rows.spacing - rows_away) < 0.5)
+        return np.where(fits.any(axis=1), offsets.real[np.arange(len(last)), fits.argmax(axis=1)], -np.inf)
+
+    left, right = ({away: end_of(side * away) for away in (1, 2, 3)} for side in (1, -1))
+    short = np.sort([(left[a] * b + right[b] * a) / (a + b) for a in left for b in right], axis=0)[-3] / spacing
+    # The fewer plants are missing elsewhere, and the more other rows overshoot, the likelier a row was planted short.
+    overshoot = -np.quantile(np.r_[short[np.isfinite(short)], 0], 0.05)
+    least = max(0.7, 0.3 + overshoot * np.interp(miss_rate, [0.02, 0.2], [2.8, 1.2]))
+    return last, heading, np.where(short >= least, np.floor(short + 0.3), 0).astype(int)

@@ -1,0 +1,80 @@
+"""A sowing table, joined to the plots."""
+
+import logging
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from msdetect.core.errors import InputError
+from msdetect.core.files import PathLike
+from msdetect.core.tables import Table, read_table
+from msdetect.field.plots import ID_COLUMNS, Plots, listed
+
+SEED_COLUMNS = (
+    *("seeds_sown", "seeds", "sown", "seeds_planted", "seeds_per_plot", "seed_count", "n_seeds", "number_of_seeds"),
+    *("planted", "plants_planted", "transplants", "transplanted", "plants_set"),
+)
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Sowing:
+    seeds: np.ndarray  # One value a plot; NaN where the table gives none.
+    attributes: dict[str, list[str]]  # The table's other columns.
+
+
+def read_sowing(path: PathLike, plots: Plots) -> Sowing:
+    table = read_table(path, expect=SEED_COLUMNS)
+    id_column = table.heading(plots.id_column or "plot", *ID_COLUMNS)
+    seed_column = table.heading(*SEED_COLUMNS)
+    lines = _lines_of_plots(table, id_column, plots.names)
+    if not lines:
+        raise InputError(
+            f"{path} names none of the plots: its column {id_column!r} has {listed(table.columns[id_column])}, and "
+            f"the plots are {listed(plots.names)}. Choose the plots' matching column with --plot-id."
+        )
+    columns = {heading: [cells[line] for line in lines.values()] for heading, cells in table.columns.items()}
+    joined = Table(table.path, columns, [table.lines[line] for line in lines.values()])
+    seeds = np.full(len(plots), np.nan)
+    seeds[list(lines)] = joined.numbers(seed_column, allow_blank=True)
+    for plot, line in lines.items():
+        if seeds[plot] < 0 or seeds[plot] % 1 > 0:
+            raise InputError(
+                f"{path}, line {table.lines[line]}: {table.columns[seed_column][line]!r} is not a whole number of "
+                "seeds. Write it without a thousands separator or decimals."
+            )
+    if unsown := [name for name, sown in zip(plots.names, seeds) if np.isnan(sown)]:
+        logger.warning(
+            "%s gives no seeds for plots %s, so they have no emergence rate.", table.path.name, listed(unsown)
+        )
+    others = {heading: cells for heading, cells in table.columns.items() if heading not in (id_column, seed_column)}
+    return Sowing(seeds, {h: [c[lines[p]] if p in lines else "" for p in range(len(plots))] for h, c in others.items()})
+
+
+def _lines_of_plots(table: Table, id_column: str, names: list[str]) -> dict[int, int]:
+    """For each plot that the table names, the index of its line."""
+    exact = {name.strip(): plot for plot, name in enumerate(names)}
+    loose = {_as_a_spreadsheet_keeps(name): plot for name, plot in exact.items()}
+    alike = Counter(map(_as_a_spreadsheet_keeps, exact))
+    lines: dict[int, int] = {}
+    unknown = []
+    for index, cell in enumerate(table.columns[id_column]):
+        key, where = _as_a_spreadsheet_keeps(cell), f"{table.path}, line {table.lines[index]}"
+        if cell not in exact and alike[key] > 1:
+            raise InputError(f"{where}: {cell!r} could be several plots. Type its identifier exactly, as text.")
+        if (plot := exact.get(cell, loose.get(key))) is None:
+            unknown.append(cell)
+        elif lines.setdefault(plot, index) != index:
+            raise InputError(f"{where}: plot {cell!r} is also on line {table.lines[lines[plot]]}. Keep one of them.")
+    if lines and any(unknown):
+        logger.warning("%s names plots that have no shape: %s.", table.path.name, listed([*filter(None, unknown)]))
+    return lines
+
+
+def _as_a_spreadsheet_keeps(name: str) -> str:
+    """Spreadsheets turn 007 into 7 or 7.0, and people vary case and spaces."""
+    number = re.fullmatch(r"'?0*(\d+)([.,]0{1,2})?", name)
+    return number[1] if number else " ".join(name.casefold().split())

@@ -1,0 +1,102 @@
+"""Simulated plant positions whose rows, gaps and fates are known, for the report's tests and benchmark."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from msdetect.core.metrics import match_points
+from msdetect.field.plane import as_complex, as_points
+
+CROPS = {"tobacco": (1.1, 0.55), "maize": (0.76, 0.18), "cabbage": (0.75, 0.5)}  # Row and plant spacing, in metres.
+LAYOUTS = ("straight", "curved", "mixed")
+
+
+@dataclass(frozen=True)
+class Pattern:
+    points: np.ndarray  # (n, 2), in metres.
+    row: np.ndarray  # -1 for a weed.
+    missing: np.ndarray  # (m, 2).
+    plant_spacing: float
+
+
+def planted(
+    seed: int,
+    layout: str = "straight",
+    crop: tuple[float, float] = CROPS["tobacco"],
+    missing: float = 0.1,
+    noise: float = 0.12,
+    weeds: float = 0.03,
+    shape: tuple[int, int] = (30, 100),
+    drifting: bool = False,
+) -> Pattern:
+    """Blocks of `shape` (rows, places in a row), turned at random, with weeds on and around them.
+
+    Each plant stands off its place by `noise` spacings along the row and half that across it. If `drifting`, the
+    noise is in each distance instead, and adds up along the row.
+    """
+    rng = np.random.default_rng(seed)
+    row_spacing, spacing = crop
+    rows, places = shape
+    width, length = rows * row_spacing, places * spacing
+    errors = rng.normal(0, noise, (3, *shape))
+    stagger = rng.random((3, rows, 1)) * (seed % 2) * (noise > 0)
+    along = (np.arange(places) + stagger + (errors.cumsum(axis=2) if drifting else errors)) * spacing
+    across = np.arange(rows)[:, None] * row_spacing + rng.normal(0, noise / 2 * spacing, along.shape)
+    weed_places = rng.uniform(-2, length + 2, (3, rows * places)) + 1j * rng.uniform(-1, width, (3, rows * places))
+    blocks = np.stack([(along + 1j * across).reshape(3, -1), weed_places], axis=1)
+
+    bend = max(length, width) * rng.uniform(0.8, 2)
+    curved = 1j * ((bend + blocks[0].imag) * np.exp(-1j * blocks[0].real / (bend + blocks[0].imag)) - bend)
+    if layout == "mixed":  # A curved block; a straight one square to it, a row's width away; and a slanting one.
+        square = 1j * blocks[1] - 1.5 * row_spacing
+        slanting = blocks[2] * np.exp(1j * rng.uniform(0.4, 1.2))
+        slanting += square[0].real.min() - slanting[0].real.max() - 2
+        ground = np.hstack([curved, square, slanting])
+    else:
+        ground = curved if layout == "curved" else blocks[0]
+    places_sown, weed_places = ground * np.exp(2j * np.pi * rng.random())
+    stands = rng.random(len(places_sown)) >= missing
+    weed_places = rng.choice(weed_places, round(weeds * stands.sum()), replace=False)
+    row = np.r_[np.flatnonzero(stands) // places, np.full(len(weed_places), -1)]
+    order = rng.permutation(len(row))
+    points = as_points(np.r_[places_sown[stands], weed_places])
+    return Pattern(points[order], row[order], as_points(places_sown[~stands]), spacing)
+
+
+def right_row_share(truth: np.ndarray, found: np.ndarray) -> float:
+    """The share of crop plants in the right row, when true and found rows are paired one to one, largest first."""
+    pairs, sizes = np.unique(np.c_[truth, found][(truth >= 0) & (found >= 0)], axis=0, return_counts=True)
+    right, true_rows, found_rows = 0, set(), set()
+    for index in np.argsort(-sizes):
+        if pairs[index, 0] not in true_rows and pairs[index, 1] not in found_rows:
+            right += sizes[index]
+            true_rows.add(pairs[index, 0])
+            found_rows.add(pairs[index, 1])
+    return right / np.sum(truth >= 0)
+
+
+def found_missing(pattern: Pattern, replant: np.ndarray) -> int:
+    """How many missing plants have a replant point of their own within half a spacing."""
+    return len(match_points(pattern.missing, as_points(replant), pattern.plant_spacing / 2))
+
+
+def flown_again(
+    points: np.ndarray, seed: int, shift: float = 1.0, degrees: float = 0.5, jitter: float = 0.02, lost: float = 0.1
+) -> tuple[np.ndarray, np.ndarray]:
+    """A later flight, turned about a corner, with 2% new plants: its points, and each one's earlier index or -1."""
+    rng = np.random.default_rng(seed)
+    earlier = np.flatnonzero(rng.random(len(points)) >= lost)
+    new = points[rng.choice(len(points), len(points) // 50)] + rng.normal(0, 1, (len(points) // 50, 2))
+    new = new[KDTree(points).query(new)[0] > 2 * jitter]
+    later = as_complex(np.vstack([points[earlier] + rng.normal(0, jitter, (len(earlier), 2)), new]))
+    corner = complex(*points.min(axis=0))
+    later = (later - corner) * np.exp(1j * np.radians(degrees) * rng.choice([-1, 1])) + corner
+    return as_points(later + shift * np.exp(2j * np.pi * rng.random())), np.r_[earlier, np.full(len(new), -1)]
+
+
+def miscounted(rng: np.random.Generator, patches: int = 400) -> tuple[np.ndarray, np.ndarray]:
+    """Detected and true counts of a patchy field's patches. The detector misses more where plants are crowded."""
+    vigour = rng.beta(6, 2, patches) * np.where(rng.random(patches) < 0.15, rng.random(patches), 1)  # Edges are cut.
+    true = rng.binomial(60, vigour)
+    return rng.binomial(true, 1 - rng.uniform(0.03, 0.2) * (0.5 + vigour / 2)) + rng.poisson(0.7, patches), true
