@@ -22,6 +22,7 @@ _LANE = 2.2
 _LANES_AT = 0.43  # Where the two lanes cross, as a share of the field's side.
 _ROW_SPACING, _PLANT_SPACING = 1.05, 0.55
 _HEADLAND = 0.3  # No stem stands nearer to its parcel's edge.
+_TREE_CLEARANCE = 2.6  # No crown hides a plant.
 _MISSING, _DEATHS = 0.025, 0.007  # Shares never planted, and lost from one stage to the next.
 _MAIZE = replace(GRASS, blade=Blade(0.45, 0.6), leaves=(5, 7), breadth=0.13, scatter=0.6)
 _SOYBEAN = replace(BUSH, leaves=(9, 12), youngest=0.4, longest=0.45, heart=1.1, height=0.6)
@@ -83,7 +84,7 @@ class TobaccoField:
         self._soil = spectra.varied(layout, spectra.LOAM, 1, 0.12, 0.08)[0].astype(np.float32)
         spans = (VERGE, size * _LANES_AT - _LANE / 2), (size * _LANES_AT + _LANE / 2, size - VERGE)
         self._parcels = [_lay_out(layout, (x[0], y[0], x[1], y[1])) for y in spans for x in spans]
-        trees = np.column_stack([layout.uniform(0.1, 0.9, 1 + int(size / 20)) * size, np.ones(1 + int(size / 20))])
+        trees = layout.uniform((0.1 * size, 0.6), (0.9 * size, 1.2), (1 + int(size / 20), 2))  # On the north verge.
 
         stems, vigour, facing, lifetime = self._transplant(layout, trees)
         alive = lifetime >= stage
@@ -138,8 +139,8 @@ class TobaccoField:
                 kept[start : start + rng.integers(2, 7)] = False
             planted.append(points[kept])
         stems = np.vstack(planted)
-        stems = stems[np.linalg.norm(stems[:, None] - trees, axis=2).min(axis=1) > 2.2]
-        fertility = 0.08 * np.sin(stems @ rng.normal(0, 0.25, (2, 3)) + rng.uniform(0, 6, 3)).sum(axis=1) / 1.5
+        stems = stems[np.linalg.norm(stems[:, None] - trees, axis=2).min(axis=1) > _TREE_CLEARANCE]
+        fertility = 0.16 * np.sin(stems @ rng.normal(0, 0.25, (2, 3)) + rng.uniform(0, 6, 3)).mean(axis=1)
         vigour = np.exp(np.clip(rng.normal(fertility, 0.1), -0.33, 0.28))
         return stems, vigour, rng.uniform(0, 2 * np.pi, len(stems)), rng.geometric(_DEATHS, len(stems))
 
@@ -156,7 +157,7 @@ class TobaccoField:
         parts = [
             litter(flight, scattered(0.5), spectra.STONE * 0.8, 0.09, 0.07, taper=0.4, tallest=0.025),
             litter(flight, scattered(2), spectra.STRAW * 0.8, 0.14, 0.012, tallest=0.02),
-            grown(replace(TREE, leaves=(500, 600), longest=0.13, height=0.9), trees, 2.9, dark * 0.8),
+            grown(replace(TREE, leaves=(500, 600), longest=0.13, ragged=0.06, height=0.9), trees, 2.9, dark * 0.8),
         ]
         for parcel in self._parcels:
             points, row = parcel.places(layout, 0.13, 0.03)

@@ -1,0 +1,109 @@
+"""Simulated imagery whose true count is known."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msdetect.core.errors import InputError
+from msdetect.core.files import PathLike, atomic, refuse_to_replace
+from msdetect.simulation import flight, trial
+from msdetect.simulation.tobacco import STAGES
+
+_SIZE, _SMALLEST, _LARGEST = 54.0, 15, 150
+_PLOTS, _MOST_PLOTS = 60, 2000
+
+
+def simulate(
+    directory: PathLike,
+    *,
+    crop: str = "tobacco",
+    stage: int = 2,
+    seed: int = 0,
+    size: float | None = None,
+    plots: int | None = None,
+    force: bool = False,
+) -> dict[str, Any]:
+    """Write a tobacco flight at a growth `stage`, `size` metres square, or a soybean trial of `plots` images.
+
+    `truth` and `count` are the plants in the part kept for testing: plot.tif, or the test folder.
+    """
+    directory, crop = Path(directory), crop.lower()
+    if directory.is_file():
+        raise InputError(f"{directory} is a file. Name a folder for the simulation.")
+    if seed < 0:
+        raise InputError(f"--seed is {seed}. Give a whole number from 0 upwards.")
+    if crop == "tobacco":
+        if plots is not None:
+            raise InputError("--plots applies to --crop soybean. Use --size to change the tobacco field.")
+        result = _tobacco(directory, seed, stage, _SIZE if size is None else size, force)
+    elif crop == "soybean":
+        if size is not None:
+            raise InputError("--size applies to --crop tobacco. Use --plots to change the soybean trial.")
+        result = _soybean(directory, seed, _PLOTS if plots is None else plots, force)
+    else:
+        raise InputError(f"{crop!r} cannot be simulated. Use --crop tobacco or --crop soybean.")
+    return {
+        "simulated": True,
+        "crop": crop,
+        "seed": seed,
+        "directory": str(directory),
+        "count": result["truth"],
+    } | result
+
+
+def _tobacco(directory: Path, seed: int, stage: int, size: float, force: bool) -> dict[str, Any]:
+    _check_range("--stage", stage, min(STAGES), max(STAGES))
+    _check_range("--size", size, _SMALLEST, _LARGEST)
+    mosaics = [directory / name for name in (flight.COLOUR_FILE, *flight.BAND_FILES.values())]
+    paths = {
+        "plot": directory / flight.PLOT_FILE,
+        "labels": directory / flight.LABELS_FILE,
+        "truth_labels": directory / flight.TRUTH_FILE,
+    }
+    for path in (*mosaics, *paths.values()):
+        refuse_to_replace(path, force)
+    with _together(paths["plot"]) as staging:
+        truth, labelled = flight.write_flight(staging, seed, stage, size)
+    return {
+        "truth": truth,
+        "labelled": labelled,
+        "stage": stage,
+        "date": STAGES[stage].flown.isoformat(),
+        "size": size,
+        "mosaics": [str(path) for path in mosaics],
+    } | {key: str(path) for key, path in paths.items()}
+
+
+def _soybean(directory: Path, seed: int, plots: int, force: bool) -> dict[str, Any]:
+    _check_range("--plots", plots, trial.TEST_EVERY, _MOST_PLOTS)
+    paths = {
+        "table": directory / trial.TABLE_FILE,
+        "train": directory / trial.TRAIN_FOLDER,
+        "test": directory / trial.TEST_FOLDER,
+    }
+    for path in paths.values():
+        refuse_to_replace(path, force)
+    with _together(paths["table"]) as staging:
+        truth, labelled = trial.write_trial(staging, seed, plots)
+        for folder in (paths["train"], paths["test"]):
+            for earlier in folder.glob(trial.PLOT_PATTERN):  # Those of a larger trial would not be in the table.
+                if earlier.suffix in (".jpg", ".txt"):
+                    earlier.unlink()
+    return {"truth": truth, "labelled": labelled, "plots": plots} | {key: str(path) for key, path in paths.items()}
+
+
+def _check_range(option: str, value: float, lowest: int, highest: int) -> None:
+    if not lowest <= value <= highest:
+        raise InputError(f"{option} is {value:g}. Give a number from {lowest} to {highest}.")
+
+
+@contextmanager
+def _together(last: Path) -> Iterator[Path]:
+    """Yield a folder whose files move beside `last` once all are written, leaving other files there alone."""
+    with atomic(last) as draft:
+        yield draft.parent
+        for written in [path for path in draft.parent.rglob("*") if path.is_file() and path != draft]:
+            target = last.parent / written.relative_to(draft.parent)
+            target.parent.mkdir(exist_ok=True)
+            written.replace(target)
