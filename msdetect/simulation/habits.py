@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
+from msdetect.core.grid import Window
 from msdetect.core.plants import Plants
 from msdetect.simulation.facets import Blade, Facets, blades, directions
 from msdetect.simulation.spectra import varied
@@ -94,3 +95,10 @@ def grow(
         parts.append(blades(rng, Blade(0.3), bases, angles, ribs, bends * 0.64, heights * 1.03, spectra * 1.25))
     boxes = Plants.from_centres(stems, np.maximum(extents, _LEAST_ASPECT * extents.max(axis=1, keepdims=True)))
     return Facets.join(parts), boxes
+
+
+def standing_in(plants: Plants, window: Window) -> Plants:
+    """The plants whose stems are in a window, in that window's pixels."""
+    x, y = plants.centres.T
+    inside = (x >= window.left) & (x < window.right) & (y >= window.top) & (y < window.bottom)
+    return plants[inside].moved((-window.left, -window.top))

@@ -18,7 +18,8 @@ from msdetect.simulation.surface import Surface
 
 WIDTH, HEIGHT = 768, 1536
 _ROWS = 3
-_SEEDLING = 30.0
+_SEEDLING = 30.0  # The side of its box.
+_LEAF_SPAN = 38.0  # From tip to tip of its longest leaves.
 _FEWEST, _MOST = 55, 211
 _HOLES_A_ROW = {"low": 11, "medium": 18, "high": 25}
 _VARIETIES = {
@@ -45,7 +46,7 @@ def soybean_plot(seed: int, number: int) -> tuple[np.ndarray, Plants, Traits]:
     stems = seeds[np.sort(rng.choice(len(seeds), emerged, replace=False))]
 
     habit, colour = _VARIETIES[variety]
-    widths = _SEEDLING * rng.uniform(0.9, 1.1) * np.exp(rng.normal(0, 0.12, emerged))
+    widths = _LEAF_SPAN * rng.uniform(0.9, 1.1) * np.exp(rng.normal(0, 0.12, emerged))
     crop, plants = grow(rng, replace(habit, heart=1.5), stems, widths, spectra.varied(rng, colour, 1, 0.08, 0.04)[0])
     light = Light(rng.uniform(0, 2 * np.pi), rng.uniform(0.4, 1), rng.uniform(0.2, 0.7), _SEEDLING / 2, _SEEDLING / 4)
     surface, clutter = _ground(rng)
@@ -60,7 +61,7 @@ def _sow(rng: Generator, holes_a_row: int, seeds_per_hole: int) -> np.ndarray:
     x += rng.normal(0, 8, _ROWS) + 7 * np.sin(y / 300 + rng.uniform(0, 6))
     holes = np.column_stack([x.ravel(), y.ravel()]) + rng.normal(0, 4, (x.size, 2))
     around = 2 * np.pi * (rng.random((len(holes), 1)) + np.arange(seeds_per_hole) / seeds_per_hole)
-    offsets = directions(rng.normal(around, 0.25)) * _SEEDLING * rng.uniform(0.26, 0.46, (*around.shape, 1))
+    offsets = directions(rng.normal(around, 0.25)) * _SEEDLING * rng.uniform(0.3, 0.48, (*around.shape, 1))
     return (holes[:, None] + offsets).reshape(-1, 2)
 
 

@@ -11,7 +11,7 @@ from msdetect.core.plants import Plants
 from msdetect.simulation import spectra
 from msdetect.simulation.backdrops import lay_film, paint_turf
 from msdetect.simulation.facets import Blade, Facets, litter
-from msdetect.simulation.habits import BUSH, GRASS, ROSETTE, TREE, Habit, grow
+from msdetect.simulation.habits import BUSH, GRASS, ROSETTE, TREE, Habit, grow, standing_in
 from msdetect.simulation.render import Light, render
 from msdetect.simulation.rows import Rows, off_line
 from msdetect.simulation.spectra import spectrum
@@ -126,8 +126,7 @@ class TobaccoField:
         return self.reflectance(window, pixel), self.plants_in(window, pixel)
 
     def plants_in(self, window: Window, pixel: float) -> Plants:
-        plants = self.plants.moved((-window.left, -window.top), (1 / pixel, 1 / pixel))
-        return plants[((plants.centres >= 0) & (plants.centres < (window.width, window.height))).all(axis=1)]
+        return standing_in(self.plants.moved(scale=(1 / pixel, 1 / pixel)), window)
 
     def _transplant(self, rng: Generator, trees: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each plant's stem, relative size, direction and last stage alive."""

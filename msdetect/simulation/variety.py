@@ -11,7 +11,7 @@ from msdetect.core.plants import Plants
 from msdetect.simulation import backdrops, spectra
 from msdetect.simulation.camera import ColourCamera, narrow_band
 from msdetect.simulation.facets import Facets, directions
-from msdetect.simulation.habits import BUSH, DICOT, GRASS, HEAD, PALM, ROSETTE, TREE, Habit, grow
+from msdetect.simulation.habits import BUSH, DICOT, GRASS, HEAD, PALM, ROSETTE, TREE, Habit, grow, standing_in
 from msdetect.simulation.render import Light, render
 from msdetect.simulation.rows import Rows, off_line
 from msdetect.simulation.spectra import log_uniform
@@ -55,8 +55,7 @@ def random_scene(seed: int, side: int = 512) -> tuple[np.ndarray, Plants]:
     """
     rng = np.random.default_rng(seed)
     reflectance, plants, leaf_width = (_tobacco_field if rng.random() < _TOBACCO else _random_field)(rng, side)
-    inside = ((plants.centres >= 0) & (plants.centres < side)).all(axis=1)
-    return _photograph(rng, reflectance, leaf_width), plants[inside]
+    return _photograph(rng, reflectance, leaf_width), standing_in(plants, Window(0, 0, side, side))
 
 
 def _tobacco_field(rng: Generator, side: int) -> tuple[np.ndarray, Plants, float]:
@@ -169,7 +168,7 @@ def _grow_crop(
     )
     fewest, most = (max(2, round(count * leafiness)) for count in usual.leaves)
     if usual is DICOT:
-        fewest, most = 2 * rng.integers(1, 3), rng.integers(4, 9)
+        fewest, most = 2 * int(rng.integers(1, 3)), int(rng.integers(4, 9))
     habit = replace(
         usual,
         leaves=(fewest, most),

@@ -103,6 +103,7 @@ def test_windows_of_a_field_join_without_a_seam():
 def test_soybean_seedlings_touch_and_number_no_more_than_the_seeds(number, per_hole, sown):
     pixels, plants, traits = soybean_plot(0, number)
     assert (traits.seeds_per_hole, traits.seeds_sown) == (per_hole, sown)
+    assert plants.sizes.mean() == pytest.approx(30, abs=4)
     assert 55 <= len(plants) <= min(211, sown)
-    assert np.median(KDTree(plants.centres).query(plants.centres, 2)[0][:, 1]) < 0.85 * plants.sizes.mean()
+    assert np.median(KDTree(plants.centres).query(plants.centres, 2)[0][:, 1]) < 0.9 * plants.sizes.mean()
     assert np.median(at(pixels[1] / pixels[0].clip(1), plants.centres)) > 1.15
