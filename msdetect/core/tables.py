@@ -109,8 +109,10 @@ def read_text(path: Path) -> str:
 
 def read_table(path: PathLike, expect: Sequence[str] = ()) -> Table:
     """Read a table, skipping titles and empty rows. A row that holds a heading in `expect` is taken as the header."""
-    path = Path(path)
-    rows = read_rows(path)
+    return table_of(read_rows(Path(path)), Path(path), expect)
+
+
+def table_of(rows: list[Row], path: Path, expect: Sequence[str] = ()) -> Table:
     if not rows:
         return Table(path, {}, [], has_header=False)
     start = _first_row(rows, expect)

@@ -1,0 +1,49 @@
+"""Which ground was labelled, where the labels do not say."""
+
+import cv2
+import numpy as np
+import shapely
+from affine import Affine
+from rasterio.features import shapes as traced
+
+from msdetect.core.plants import Plants
+
+WHOLE_PICTURE_PIXELS = 1024**2  # People label all of a picture this small.
+_NEIGHBOURS = 10  # This many usually reach into the next row.
+_FARTHEST_SHARE = 0.02
+_MOST_CELLS = 4096
+
+
+def labelled_ground(plants: Plants, frame: shapely.Polygon) -> shapely.Geometry:
+    """All of a frame that is small or has labels everywhere; otherwise just the ground among the labels.
+
+    That ground reaches half a plant's distance beyond the outer labels, so the next plant along stays outside.
+    """
+    if frame.area <= WHOLE_PICTURE_PIXELS:
+        return frame
+    if len(plants) <= _NEIGHBOURS:
+        return shapely.union_all(shapely.box(*plants[~plants.is_point].boxes.T))
+    from scipy.spatial import KDTree
+
+    tree = KDTree(plants.centres)
+    sample = plants.centres[:: 1 + len(plants) // 10_000]
+    step, reach = np.maximum(np.median(tree.query(sample, [2, _NEIGHBOURS + 1])[0], axis=0), 1)
+    left, top, right, bottom = frame.bounds
+    probes = np.dstack(np.meshgrid(np.linspace(left, right, 200), np.linspace(top, bottom, 200))).reshape(-1, 2)
+    if np.isinf(tree.query(probes, distance_upper_bound=reach)[0]).mean() <= _FARTHEST_SHARE:
+        return frame
+    return _ground_among(plants.centres, bridge=0.75 * reach, margin=step / 2)
+
+
+def _ground_among(points: np.ndarray, bridge: float, margin: float) -> shapely.Geometry:
+    """The morphological closing of the points by a disc of radius `bridge`, grown by `margin`."""
+    corner = points.min(axis=0) - 2 * bridge
+    extent = points.max(axis=0) + 2 * bridge - corner
+    cell = max(margin / 5, extent.max() / _MOST_CELLS)
+    is_empty = np.ones(np.ceil(extent / cell).astype(int)[::-1] + 1, np.uint8)
+    is_empty[tuple(((points - corner) / cell).astype(int).T[::-1])] = 0
+    is_near = cv2.distanceTransform(is_empty, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) <= bridge / cell
+    depth = cv2.distanceTransform(is_near.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    is_inside = depth > (bridge - margin) / cell
+    outlines = traced(is_inside.view(np.uint8), is_inside, transform=Affine.translation(*corner) @ Affine.scale(cell))
+    return shapely.union_all([shapely.geometry.shape(outline).simplify(cell) for outline, _ in outlines])

@@ -1,0 +1,211 @@
+"""What a label file holds, in the file's own coordinates, and how that is laid on an image."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from msdetect.core.areas import Areas
+from msdetect.core.errors import InputError
+from msdetect.core.grid import Grid
+from msdetect.core.labels import Labels
+from msdetect.core.plants import ONE_CLASS, Plants
+from msdetect.core.vectors import repaired
+
+COMPLETE = "complete"  # The class of a shape inside which every plant is labelled.
+MAX_LABELS = 2_000_000
+SLOP_PX = 8  # Real sets have clicks a little beyond the edge.
+
+log = logging.getLogger(__name__)
+
+
+class NotLabels(InputError):
+    """A sound file of some other kind, such as a table of hand counts."""
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """The shapes that one file puts on one image, or on the map if there is a `crs`."""
+
+    path: Path
+    shapes: np.ndarray
+    classes: np.ndarray  # One name a shape.
+    crs: str | None = None
+    image: str | None = None  # As the file names it.
+    size: tuple[int, int] | None = None  # Width and height of that image, where the file records them.
+    in_fractions: bool = False  # Of the image's width and height, instead of pixels.
+    is_upright: bool = False  # Drawn in a program that turns a photograph by its EXIF orientation.
+    is_accepted: bool = False  # Declared to hold every plant of its image.
+    is_saved: bool = False  # Last written by a labelling program.
+    link: dict[str, Any] | None = None  # A patch's record of its source.
+
+    @classmethod
+    def of(cls, path: Path, shapes: Sequence[Any] | np.ndarray, classes: Sequence[str], **rest: Any) -> "Drawing":
+        check_label_count(path, len(shapes))
+        geometries = np.array(shapes, object)
+        if not np.isfinite(shapely.get_coordinates(geometries)).all():
+            raise InputError(f"{path} has a coordinate that is not a number. Correct or delete that shape.")
+        spelling = {name: name.strip() or ONE_CLASS[0] for name in set(classes)}
+        spelling |= {name: COMPLETE for name in spelling if name.strip().casefold() == COMPLETE}
+        return cls(path, geometries, np.array([spelling[name] for name in classes], object), **rest)
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Drawing":
+        return replace(self, shapes=self.shapes[chosen], classes=self.classes[chosen])
+
+    def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "Drawing":
+        """In the pixels that `move` gives for (n, 2) coordinates."""
+        return replace(self, shapes=shapely.transform(self.shapes, move), crs=None, in_fractions=False)
+
+    def labels(self) -> Labels:
+        """Each plant is the upright box around its shape."""
+        is_area = self.classes == COMPLETE
+        areas = repaired(self.shapes[is_area])
+        if not shapely.area(areas).all():
+            raise InputError(f"{self.path} has a {COMPLETE!r} shape with no area. Draw it as a polygon or rectangle.")
+        index = {name: number for number, name in enumerate(dict.fromkeys(self.classes[~is_area]))}
+        classes = [index[name] for name in self.classes[~is_area]]
+        plants = Plants.from_boxes(shapely.bounds(self.shapes[~is_area]), classes=classes, names=tuple(index))
+        return Labels(plants, Areas(areas) if len(areas) else None)
+
+    def crs_on(self, grid: Grid) -> str | None:
+        """The file's CRS. Coordinates of no stated CRS take the grid's if they fit it only as map coordinates."""
+        if self.crs or not grid.crs or self.in_fractions or not len(self):
+            return self.crs
+        bounds = np.array(grid.window)
+        as_pixels, as_map = (_reach(np.tile(xy, 2), bounds) for xy in (self._corners, grid.to_pixels(self._corners)))
+        return grid.crs if as_map.sum() > as_pixels.sum() else None
+
+    def lying_on(self, grid: Grid) -> np.ndarray:
+        """Indices of the shapes in map coordinates that touch the grid's ground."""
+        if not (grid.crs and (crs := self.crs_on(grid))):
+            return np.empty(0, int)
+        edge = shapely.segmentize(shapely.box(*grid.window), max(grid.width, grid.height) / 8)
+        ring = grid.to_map(shapely.get_coordinates(edge), crs)
+        if not np.isfinite(ring).all():
+            return np.empty(0, int)
+        return np.sort(self._tree.query(shapely.Polygon(ring), "intersects"))
+
+    def in_pixels(self, grid: Grid, image: Path) -> "Drawing":
+        """Laid on the grid of `image`. Map shapes on other ground are left out; pixel shapes beyond it are refused."""
+        if crs := self.crs_on(grid):
+            on_ground = self[self.lying_on(grid)]
+            if len(self) and not len(on_ground):
+                cause = "lie outside it" if grid.crs else "are in map coordinates, and it has no georeference"
+                raise InputError(
+                    f"{self.path} does not fit {image}: its labels {cause}. "
+                    "Check the layer's CRS, and that the two files belong together."
+                )
+            return on_ground.moved(lambda xy: grid.to_pixels(xy, crs))
+        placed = self._as_stored(grid, image)
+        boxes = shapely.bounds(placed.shapes).reshape(-1, 4)
+        outside = ~_reach(boxes, np.array(grid.window) + SLOP_PX * np.array([-1, -1, 1, 1]))
+        if outside.any():
+            x, y = boxes[outside][0, :2]
+            raise InputError(
+                f"{self.path}: {outside.sum()} of {len(self)} labels lie outside {image}, which is {grid.width} × "
+                f"{grid.height} pixels; the first is at ({x:.0f}, {y:.0f}). Check that the two files belong "
+                "together, and that the image was not resized or cropped after labelling."
+            )
+        return placed
+
+    def _as_stored(self, grid: Grid, image: Path) -> "Drawing":
+        """In the pixels of the file as it is stored, which is how scenes are read."""
+        stored = (grid.width, grid.height)
+        orientation = _exif_orientation(image) if self.is_upright else 1
+        if orientation > 4 and self.size == stored != stored[::-1]:  # This program did not turn it after all.
+            orientation = 1
+        shown = stored[::-1] if orientation > 4 else stored
+        if self.size not in (None, shown):
+            raise InputError(
+                f"{self.path} was drawn on an image of {' × '.join(map(str, self.size or ()))} pixels, but {image} "
+                f"is {grid.width} × {grid.height}. Put the image that was labelled beside it."
+            )
+        if orientation == 1 and not self.in_fractions:
+            return self
+
+        def turn_back(xy: np.ndarray) -> np.ndarray:
+            xy = (xy * shown if self.in_fractions else xy)[:, :: -1 if orientation > 4 else 1]
+            return np.where((orientation in (2, 3, 7, 8), orientation in (3, 4, 6, 7)), stored - xy, xy)
+
+        return self.moved(turn_back)
+
+    @cached_property
+    def _tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.shapes)
+
+    @cached_property
+    def _corners(self) -> np.ndarray:
+        return shapely.bounds(self.shapes)[:, :2]
+
+
+def check_label_count(path: Path, count: int) -> None:
+    if count > MAX_LABELS:
+        raise InputError(f"{path} holds {count:,} labels, and the limit is {MAX_LABELS:,}. Keep a part of the field.")
+
+
+def outline(points: ArrayLike) -> shapely.Geometry:
+    corners = np.asarray(points, float).reshape(-1, 2)
+    if not len(corners):
+        raise ValueError("a shape has no points")
+    return shapely.Polygon(corners) if len(corners) > 2 else shapely.multipoints(corners)
+
+
+def box_shapes(boxes: ArrayLike) -> np.ndarray:
+    """Rectangles for (n, 4) boxes, and points for those of no size."""
+    corners = np.asarray(boxes, float).reshape(-1, 4)
+    is_point = (corners[:, :2] == corners[:, 2:]).all(axis=1)
+    shapes = np.empty(len(corners), object)
+    shapes[is_point], shapes[~is_point] = shapely.points(corners[is_point, :2]), shapely.box(*corners[~is_point].T)
+    return shapes
+
+
+def named_shapes(labels: Labels) -> tuple[np.ndarray, list[str]]:
+    """Every plant and complete area as a shape with its class. Areas come without holes, which few formats have."""
+    areas = [] if labels.complete is None else _without_holes(labels.complete.shapes)
+    classes = [labels.plants.names[index] for index in labels.plants.classes] + [COMPLETE] * len(areas)
+    return np.concatenate([box_shapes(labels.plants.boxes), np.array(areas, object)]), classes
+
+
+def mention_skipped(path: Path, kinds: Sequence[str]) -> None:
+    if kinds:
+        listed = ", ".join(f"{count} {kind}" for kind, count in Counter(kinds).items())
+        log.warning("%s: skipped shapes that do not mark one plant (%s).", path, listed)
+
+
+def _without_holes(shapes: np.ndarray) -> list[shapely.Polygon]:
+    pieces = []
+    for polygon in shapely.get_parts(shapes):
+        if shapely.get_num_interior_rings(polygon):  # Cut through the first hole.
+            left, top, right, bottom = polygon.bounds
+            middle = polygon.interiors[0].centroid.x
+            pieces += _without_holes(polygon.intersection(shapely.box([left, middle], top, [middle, right], bottom)))
+        elif polygon.area:
+            pieces.append(polygon)
+    return pieces
+
+
+def _reach(boxes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    return ((boxes[:, 2:] >= bounds[:2]) & (boxes[:, :2] <= bounds[2:])).all(axis=1)
+
+
+def _exif_orientation(image: Path) -> int:
+    if image.suffix.lower() not in (".jpg", ".jpeg"):
+        return 1
+    from PIL import ExifTags, JpegImagePlugin
+
+    try:
+        with JpegImagePlugin.JpegImageFile(image) as photograph:
+            orientation = photograph.getexif().get(ExifTags.Base.Orientation)
+    except SyntaxError:  # Another format under this name.
+        return 1
+    return orientation if orientation in range(1, 9) else 1
