@@ -1,14 +1,23 @@
 """Simulated plant positions whose rows, gaps and fates are known, for the report's tests and benchmark."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import shapely
+from affine import Affine
 from scipy.spatial import KDTree
 
+from msdetect.core.areas import Areas
+from msdetect.core.count import Count
+from msdetect.core.grid import Grid
 from msdetect.core.metrics import match_points
+from msdetect.core.plants import Plants
 from msdetect.field.plane import as_complex, as_points
 
 CROPS = {"tobacco": (1.1, 0.55), "maize": (0.76, 0.18), "cabbage": (0.75, 0.5)}  # Row and plant spacing, in metres.
+CRS, ORIGIN = "EPSG:32615", np.array([500_000, 4_000_000])
 LAYOUTS = ("straight", "curved", "mixed")
 
 
@@ -62,6 +71,15 @@ def planted(
     order = rng.permutation(len(row))
     points = as_points(np.r_[places_sown[stands], weed_places])
     return Pattern(points[order], row[order], as_points(places_sown[~stands]), spacing)
+
+
+def as_count(points: np.ndarray, margin: float = 1.0, widths: np.ndarray | float = 0.2, **rest: Any) -> Count:
+    """Points in metres as a detector's count of a mosaic in UTM with 2 cm pixels, `margin` wider than they are."""
+    (left, bottom), (right, top) = points.min(axis=0) - margin, points.max(axis=0) + margin
+    transform = Affine(0.02, 0, ORIGIN[0] + left, 0, -0.02, ORIGIN[1] + top)
+    grid = Grid(int((right - left) / 0.02) + 1, int((top - bottom) / 0.02) + 1, transform, CRS)
+    plants = Plants.from_centres(grid.to_pixels(points + ORIGIN), np.reshape(widths, (-1, 1)) / 0.02)
+    return Count(Path("simulated.tif"), grid, Areas.of([shapely.box(*grid.window)]), plants, **rest)
 
 
 def right_row_share(truth: np.ndarray, found: np.ndarray) -> float:

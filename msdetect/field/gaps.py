@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,19 +11,34 @@ from msdetect.field.rows import Rows
 
 Parcels = Callable[[np.ndarray], np.ndarray]  # For (n, 2) points, the plot that holds each; -1 off the planted ground.
 
-_LONGEST_END_GAP = 12  # In plants.
+_LONGEST_END_GAP = 30  # In plants.
 _LANE_SURPRISE = 9.0  # Gaps that chance lines up less than once in e ** this many times are a lane.
 
 
 @dataclass(frozen=True, eq=False)
 class Gaps:
-    plant_spacing: float
+    plant_spacing: float  # As given, or else the usual distance.
+    usual_distance: float
     distances: np.ndarray  # From each of the rows' plants to the next; NaN at a row's end, a lane or nodata.
-    row: np.ndarray  # The rest have one value a gap.
-    start: np.ndarray  # Complex: half a spacing before the first missing plant.
-    end: np.ndarray  # Complex: half a spacing after the last. So a gap between plants d apart is d - s long.
+    row_length: float  # Without lanes. Each stretch reaches half a spacing beyond its first and last place.
+    row: np.ndarray  # This and the next three have one value a gap.
+    start: np.ndarray  # Complex, as `end` is. A gap between plants d apart is d - s long.
+    end: np.ndarray
     missing: np.ndarray
     replant: np.ndarray  # Complex: one place for each missing plant, gap by gap.
+
+
+class _Slots(NamedTuple):
+    """Empty places, gap by gap."""
+
+    gap: np.ndarray
+    rank: np.ndarray  # In its gap.
+    plant: np.ndarray  # The one that the gap starts from.
+    place: np.ndarray
+    pitch: np.ndarray  # Complex: the step from one place to the next.
+
+    def where(self, chosen: np.ndarray) -> "_Slots":
+        return _Slots(*(values[chosen] for values in self))
 
 
 def spacing_indices(distances: np.ndarray, plant_spacing: float) -> dict[str, float | None]:
@@ -39,48 +55,42 @@ def spacing_indices(distances: np.ndarray, plant_spacing: float) -> dict[str, fl
 
 
 def find_gaps(rows: Rows, plant_spacing: float | None = None, parcels: Parcels | None = None) -> Gaps:
-    """Gaps between plants, and at a row's end where the rows on both sides go farther."""
+    """Gaps between plants, and at a row's end where the rows on both sides go farther. Each lies in one parcel."""
     distances = np.r_[np.where(np.diff(rows.row) == 0, np.abs(np.diff(rows.centre)), np.nan), np.nan]
-    spacing = plant_spacing or _usual_spacing(distances[np.isfinite(distances)])
+    usual = _usual_distance(distances[np.isfinite(distances)])
+    spacing = plant_spacing or usual
     missing = _missing_between(distances / spacing)
     miss_rate = float(np.mean(missing > 0))
     plants = Finder(rows.centre)
-    parcel = parcels(as_points(rows.centre)) if parcels else np.zeros(len(missing), int)
 
     before = np.flatnonzero(missing)
-    gap, slots = _slots(rows, before, missing[before])
-    is_break = _crosses_lane(rows, plants, before[gap], gap, slots, spacing, miss_rate)
+    inner = _slots_between(rows, before, missing[before])
+    is_break = _crosses_lane(rows, plants, inner, spacing, miss_rate)
     is_break |= _ends_in_a_weed(rows, before, missing[before], miss_rate)
-    if parcels:
-        is_break[gap[parcels(as_points(slots)) != parcel[before[gap]]]] = True
     distances[before[is_break]] = np.nan
+    inner = inner.where(~is_break[inner.gap])
+    outer = _slots_beyond(rows, plants, distances, spacing, miss_rate)
+    slots = _Slots(*(np.r_[a, b] for a, b in zip(inner, outer._replace(gap=-1 - outer.gap))))
+
+    places = as_points(np.r_[rows.centre, slots.place])
+    parcel, slot_parcel = np.split(parcels(places) if parcels else np.zeros(len(places), int), [len(distances)])
+    distances[slots.plant[(slots.gap >= 0) & (slot_parcel != parcel[slots.plant])]] = np.nan
     distances[(parcel < 0) | (parcel != np.roll(parcel, -1))] = np.nan
-    is_gap = np.isfinite(distances[before])
-    before, slots = before[is_gap], slots[is_gap[gap]]
-
-    last, heading, beyond = _end_gaps(rows, plants, distances, spacing, miss_rate)
-    gap, rank = ranks_in_runs(beyond)
-    end_slots = rows.centre[last[gap]] + heading[gap] * spacing * (rank + 1)
-    is_planted = plants.nearest(end_slots, 0.6 * min(spacing, rows.spacing)) < 0
-    if parcels:
-        is_planted &= (parcels(as_points(end_slots)) == parcel[last[gap]]) & (parcel[last[gap]] >= 0)
-    np.minimum.at(beyond, gap[~is_planted], rank[~is_planted])
-    end_slots = end_slots[rank < beyond[gap]]
-    last, heading, beyond = last[beyond > 0], heading[beyond > 0], beyond[beyond > 0]
-
-    half = unit(rows.centre[before + 1] - rows.centre[before]) * spacing / 2
-    return Gaps(
-        spacing,
-        distances,
-        rows.row[np.r_[before, last]],
-        np.r_[rows.centre[before] + half, rows.centre[last] + heading * spacing / 2],
-        np.r_[rows.centre[before + 1] - half, rows.centre[last] + heading * spacing * (beyond + 0.5)],
-        np.r_[missing[before], beyond],
-        np.r_[slots, end_slots],
+    slots, slot_parcel = slots.where(slot_parcel >= 0), slot_parcel[slot_parcel >= 0]
+    unmeasured = np.sum(np.isnan(distances) & (parcel >= 0)) + np.sum(
+        (slots.gap < 0) | np.isnan(distances[slots.plant])
     )
 
+    is_next = (np.diff(slots.gap) == 0) & (np.diff(slot_parcel) == 0) & (np.diff(slots.rank) == 1)
+    first = np.flatnonzero(np.r_[True, ~is_next][: len(slots.gap)])
+    lengths = np.diff(np.r_[first, len(slots.gap)])
+    reach = slots.pitch[first] - unit(slots.pitch[first]) * spacing / 2
+    ends = slots.place[first] - reach, slots.place[first + lengths - 1] + reach
+    row_length = float(np.nansum(distances) + unmeasured * spacing)
+    return Gaps(spacing, usual, distances, row_length, rows.row[slots.plant[first]], *ends, lengths, slots.place)
 
-def _usual_spacing(distances: np.ndarray) -> float:
+
+def _usual_distance(distances: np.ndarray) -> float:
     """The mean of the distances around the commonest one, which neither gaps nor doubles move."""
     ordered = np.sort(distances[distances > 0])
     tried = ordered[sample(len(ordered), 500)]
@@ -104,23 +114,34 @@ def _missing_between(ratios: np.ndarray) -> np.ndarray:
     return np.where(is_whole, np.ceil(ratios - slope * beside - 1.5 - 1e-6), 0).clip(0).astype(int)
 
 
-def _slots(rows: Rows, before: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Evenly spaced places in the gaps that follow some plants, bent as the row is, and the gap of each."""
+def _slots_between(rows: Rows, before: np.ndarray, missing: np.ndarray) -> _Slots:
+    """Evenly spaced places in the gaps that follow some plants, bent as the row is."""
     gap, rank = ranks_in_runs(missing)
     first, share = before[gap], (rank + 1) / (missing[gap] + 1)
     chord = rows.centre[first + 1] - rows.centre[first]
     bend = np.angle(rows.along[first + 1] / rows.along[first])
-    return gap, rows.centre[first] + chord * (share - 0.5j * bend * share * (1 - share))
+    places = rows.centre[first] + chord * (share - 0.5j * bend * share * (1 - share))
+    return _Slots(gap, rank, first, places, chord / (missing[gap] + 1))
 
 
-def _crosses_lane(
-    rows: Rows, plants: Finder, before: np.ndarray, gap: np.ndarray, slots: np.ndarray, spacing: float, miss_rate: float
-) -> np.ndarray:
+def _slots_beyond(rows: Rows, plants: Finder, distances: np.ndarray, spacing: float, miss_rate: float) -> _Slots:
+    """Places past the ends of short rows, as far as the first that holds a plant."""
+    last, heading, beyond = _shortfalls(rows, distances, spacing, miss_rate)
+    gap, rank = ranks_in_runs(beyond)
+    pitch = heading[gap] * spacing
+    slots = _Slots(gap, rank, last[gap], rows.centre[last[gap]] + pitch * (rank + 1), pitch)
+    is_taken = plants.nearest(slots.place, 0.6 * min(spacing, rows.spacing)) >= 0
+    np.minimum.at(beyond, gap[is_taken], rank[is_taken])
+    return slots.where(rank < beyond[gap])
+
+
+def _crosses_lane(rows: Rows, plants: Finder, empty: _Slots, spacing: float, miss_rate: float) -> np.ndarray:
     """For each gap, whether it is part of a lane, or runs over another block.
 
     Gaps that lie side by side make a clearing. One that chance cannot explain is a lane if it is long and narrow or
     open at both ends; otherwise it is a patch where the crop failed.
     """
+    gap, before, slots = empty.gap, empty.plant, empty.place
     if not len(gap):
         return np.zeros(0, bool)
     missing = np.bincount(gap)
@@ -149,9 +170,7 @@ def _ends_in_a_weed(rows: Rows, before: np.ndarray, missing: np.ndarray, miss_ra
     return (beyond <= 2) & (miss_rate**missing < (1.5 * rows.weed_share) ** beyond)
 
 
-def _end_gaps(
-    rows: Rows, plants: Finder, distances: np.ndarray, spacing: float, miss_rate: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _shortfalls(rows: Rows, distances: np.ndarray, spacing: float, miss_rate: float) -> tuple[np.ndarray, ...]:
     """The last plant of each stretch of row, the way out, and how many more fit before the neighbours' ends."""
     goes_on, came = np.isfinite(distances), np.roll(np.isfinite(distances), 1)
     last = np.flatnonzero(goes_on != came)
@@ -167,7 +186,9 @@ def _end_gaps(
         return np.where(fits.any(axis=1), offsets.real[np.arange(len(last)), fits.argmax(axis=1)], -np.inf)
 
     left, right = ({away: end_of(side * away) for away in (1, 2, 3)} for side in (1, -1))
-    short = np.sort([(left[a] * b + right[b] * a) / (a + b) for a in left for b in right], axis=0)[-3] / spacing
+    edges = np.sort([(left[a] * b + right[b] * a) / (a + b) for a in left for b in right], axis=0)
+    # The upper quartile, since the neighbours may be short too.
+    short = edges[-1 - (np.isfinite(edges).sum(axis=0) - 1).clip(0) // 4, np.arange(len(last))] / spacing
     # The fewer plants are missing elsewhere, and the more other rows overshoot, the likelier a row was planted short.
     overshoot = -np.quantile(np.r_[short[np.isfinite(short)], 0], 0.05)
     least = max(0.7, 0.3 + overshoot * np.interp(miss_rate, [0.02, 0.2], [2.8, 1.2]))

@@ -21,6 +21,16 @@ def pixel_size(grid: Grid) -> np.ndarray:
     return np.array(grid.pixel_metres or (1.0, 1.0))
 
 
+def known_crs(name: str) -> str:
+    from pyproj import CRS
+    from pyproj.exceptions import CRSError
+
+    try:
+        return CRS(name).to_string()
+    except CRSError as error:
+        raise InputError(f"--crs {name} is not a known CRS. Give a code such as EPSG:32615.") from error
+
+
 def on_grid(areas: Areas, grid: Grid, what: str) -> Areas:
     """In the grid's pixels. Shapes with no CRS may be in pixels or in the grid's own CRS."""
     frame = shapely.box(*grid.window)

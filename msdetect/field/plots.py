@@ -13,7 +13,7 @@ from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
 from msdetect.core.tables import find_heading
 from msdetect.core.vectors import repaired
-from msdetect.field.ground import counts_in, covered_areas, on_grid
+from msdetect.field.ground import counts_in, covered_areas, on_grid, tally
 
 ID_COLUMNS = ("plot_id", "unique_id", "plot", "plot_name", "plot_no", "plot_number", "name", "id")
 _WHOLE = 0.995  # Outlines are traced from pixels, so a covered plot may lack a sliver.
@@ -36,6 +36,7 @@ class PlotCounts:
     seen: np.ndarray  # Plants on the covered part.
     covered: np.ndarray  # That part's share of the plot.
     is_whole: np.ndarray
+    plot_of_plant: np.ndarray  # -1 outside the plots; empty for a count map.
 
     @property
     def counts(self) -> np.ndarray:
@@ -63,7 +64,10 @@ def count_plots(count: Count, plots: Plots) -> PlotCounts:
             f"The plots lie outside the ground that was counted in {count.source}. Check that they are of this "
             "field and inside any boundary, or count again with these plots."
         )
-    return PlotCounts(counts_in(count, plots.areas), covered, covered >= _WHOLE)
+    if count.plants is None:
+        return PlotCounts(counts_in(count, plots.areas), covered, covered >= _WHOLE, np.empty(0, int))
+    plot_of_plant = plots.areas.locate(count.plants.centres)
+    return PlotCounts(tally(plot_of_plant, len(plots)), covered, covered >= _WHOLE, plot_of_plant)
 
 
 def listed(names: list[str], most: int = 5) -> str:

@@ -41,9 +41,11 @@ def read_sowing(path: PathLike, plots: Plots) -> Sowing:
     seeds = np.full(len(plots), np.nan)
     seeds[list(lines)] = joined.numbers(seed_column, allow_blank=True)
     for plot, line in lines.items():
-        if seeds[plot] < 0 or seeds[plot] % 1 > 0:
+        cell = table.columns[seed_column][line]
+        may_be_thousands = seeds[plot] < 1000 and re.fullmatch(r"[1-9][.,]000", cell)
+        if seeds[plot] < 0 or seeds[plot] % 1 > 0 or may_be_thousands:
             raise InputError(
-                f"{path}, line {table.lines[line]}: {table.columns[seed_column][line]!r} is not a whole number of "
+                f"{path}, line {table.lines[line]}: {cell!r} is not a whole number of "
                 "seeds. Write it without a thousands separator or decimals."
             )
     if unsown := [name for name, sown in zip(plots.names, seeds) if np.isnan(sown)]:

@@ -12,6 +12,7 @@ from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, refuse_to_replace
 from msdetect.core.grid import LONGITUDE_LATITUDE
 from msdetect.core.vectors import DRIVERS, looks_like_degrees, read_features, write_features
+from msdetect.field.ground import known_crs
 from msdetect.field.layout import plot_grid
 
 
@@ -36,7 +37,7 @@ def plots(
     output = Path(output)
     refuse_to_replace(output, force)
     points, found_crs = _read_corners(corners, output)
-    crs = found_crs or (_known_crs(crs) if crs else _implied_crs(points))
+    crs = found_crs or (known_crs(crs) if crs else _implied_crs(points))
     grid = plot_grid(points, crs, rows, columns, row_alley or [alley], column_alley or [alley], serpentine)
     write_features(output, grid.shapes, grid.attributes, grid.crs)
     return {"path": str(output), "plots": len(grid), "rows": rows, "columns": columns, "crs": crs}
@@ -60,16 +61,6 @@ def _read_corners(corners: PathLike | Sequence[Sequence[float]], output: Path) -
             f'{corners} is not four corners. Give "X,Y X,Y X,Y X,Y" with decimal points, '
             "or a file that holds four points or one polygon with four corners."
         ) from error
-
-
-def _known_crs(name: str) -> str:
-    from pyproj import CRS
-    from pyproj.exceptions import CRSError
-
-    try:
-        return CRS(name).to_string()
-    except CRSError as error:
-        raise InputError(f"--crs {name} is not a known CRS. Give a code such as EPSG:32615.") from error
 
 
 def _implied_crs(points: np.ndarray) -> str | None:

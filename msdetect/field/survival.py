@@ -1,0 +1,122 @@
+"""The same plants on two dates: which survived, which were lost and which are new."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import shapely
+
+from msdetect.core.areas import Areas
+from msdetect.core.count import Count
+from msdetect.core.errors import InputError
+from msdetect.core.grid import LONGITUDE_LATITUDE
+from msdetect.core.metrics import match_points
+from msdetect.field.alignment import Alignment, align
+from msdetect.field.ground import pixel_size
+from msdetect.field.plane import as_complex, as_points
+
+_REACH_METRES = 3.0  # How far apart two mosaics made without ground control may lie.
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """Carries pixels between two flights: by their georeferences, and by their plants if there is an `alignment`."""
+
+    first: Count
+    later: Count
+    alignment: Alignment | None = None
+
+    def to_first(self, pixels: np.ndarray) -> np.ndarray:
+        positions = self.on_ground(pixels)
+        return as_points(self.alignment.back(positions) if self.alignment else positions) / pixel_size(self.first.grid)
+
+    def to_later(self, pixels: np.ndarray) -> np.ndarray:
+        positions = as_complex(pixels * pixel_size(self.first.grid))
+        return self.off_ground(self.alignment.forward(positions) if self.alignment else positions)
+
+    def on_ground(self, pixels: np.ndarray) -> np.ndarray:
+        """The later flight's pixels as complex positions on the first one's ground, before any alignment."""
+        grid = self.first.grid
+        return as_complex(grid.to_pixels(self.later.grid.to_map(pixels), self.later.grid.crs) * pixel_size(grid))
+
+    def off_ground(self, positions: np.ndarray) -> np.ndarray:
+        grid = self.first.grid
+        return self.later.grid.to_pixels(grid.to_map(as_points(positions) / pixel_size(grid)), grid.crs)
+
+    def offset(self) -> dict[str, float] | None:
+        """Where the later flight lies against the first: metres east and north, or pixels; degrees clockwise."""
+        from pyproj import Geod
+
+        if self.alignment is None:
+            return None
+        shift, grid = self.alignment.shift, self.first.grid
+        degrees = self.alignment.degrees * (-np.sign(grid.transform.determinant) if grid.crs else 1)
+        if grid.crs is None:
+            return {"distance": abs(shift), "right": shift.real, "down": shift.imag, "degrees": degrees}
+        ends = grid.to_map(as_points(np.array([0, shift])) / pixel_size(grid), LONGITUDE_LATITUDE)
+        bearing = np.radians(Geod(ellps="WGS84").inv(*ends.ravel())[0])
+        east, north = abs(shift) * np.sin(bearing), abs(shift) * np.cos(bearing)
+        return {"distance": abs(shift), "east": float(east), "north": float(north), "degrees": float(degrees)}
+
+
+@dataclass(frozen=True, eq=False)
+class Fates:
+    """Indices of plants on the ground that both flights cover."""
+
+    survived: np.ndarray  # (m, 2): in the first flight and in the later one.
+    lost: np.ndarray  # In the first flight.
+    new: np.ndarray  # In the later flight.
+    growth: np.ndarray  # Of each survivor's width, as a percentage; NaN for points.
+
+
+def pair(first: Count, later: Count) -> Pairing:
+    if (first.grid.crs is None) != (later.grid.crs is None):
+        raise InputError(
+            f"Only one of {first.source} and {later.source} is georeferenced, so they cannot be compared. "
+            "Use georeferenced mosaics for every date."
+        )
+    plain = Pairing(first, later)
+    outlines = shapely.transform(shapely.envelope(later.covered.shapes), plain.to_first)
+    if not shapely.STRtree(first.covered.shapes).query(outlines, "intersects").size:
+        raise InputError(
+            f"{first.source} and {later.source} share no ground. Several results must be dates of one field; "
+            "report different fields one at a time."
+        )
+    if first.plants is None or later.plants is None:
+        return plain
+    scale = pixel_size(first.grid)
+    covers = (
+        lambda positions: _holds(first.covered, as_points(positions) / scale),
+        lambda positions: _holds(later.covered, plain.off_ground(positions)),
+    )
+    positions = as_complex(first.plants.centres * scale), plain.on_ground(later.plants.centres)
+    return replace(plain, alignment=align(*positions, covers, _REACH_METRES if first.grid.crs else 0))
+
+
+def follow(pairing: Pairing) -> Fates | None:
+    """Match plants one to one. None where the flights could not be aligned."""
+    first, later = pairing.first, pairing.later
+    if pairing.alignment is None or first.plants is None or later.plants is None:
+        return None
+    scale, moved = pixel_size(first.grid), pairing.to_first(later.plants.centres)
+    survived = match_points(first.plants.centres * scale, moved * scale, pairing.alignment.radius)
+    gone, come = (
+        np.delete(np.arange(len(first.plants)), survived[:, 0]),
+        np.delete(np.arange(len(moved)), survived[:, 1]),
+    )
+    before, after = plant_widths(first)[survived[:, 0]], plant_widths(later)[survived[:, 1]]
+    return Fates(
+        survived,
+        gone[_holds(later.covered, pairing.to_later(first.plants.centres[gone]))],
+        come[_holds(first.covered, moved[come])],
+        100 * (after / before - 1),
+    )
+
+
+def plant_widths(count: Count) -> np.ndarray:
+    """The mean of each box's sides, in metres where there is a scale; NaN for a point."""
+    assert count.plants is not None
+    return np.where(count.plants.is_point, np.nan, (count.plants.sizes * pixel_size(count.grid)).mean(axis=1))
+
+
+def _holds(areas: Areas, pixels: np.ndarray) -> np.ndarray:
+    return areas.locate(pixels) >= 0

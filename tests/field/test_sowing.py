@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import shapely
+from openpyxl import Workbook
+
+from msdetect.core.areas import Areas
+from msdetect.core.errors import InputError
+from msdetect.field.plots import Plots
+from msdetect.field.sowing import read_sowing
+
+
+def plots_named(*names):
+    return Plots(Areas.of([shapely.box(0, 0, 1, 1)] * len(names)), list(names), "plot")
+
+
+PLOTS = plots_named("007", "A 2", "=1+1")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "plot,seeds,variety\n007,120,Alba\nA 2,80,01\n=1+1,1000,C\n",
+        "Trial 2026;;\r\n;;\r\nPlot ID;Seeds sown;variety\r\n=1+1;1 000;C\r\n;;\r\n"
+        "7;120,0;Alba\r\na  2;80;01\r\nTotal;1200;\r\n",
+        "variety\tPLOT\tSown (n)\nAlba\t7.0\t120\n01\tA 2 \t80\nC\t'=1+1\t1000\n",
+    ],
+)
+def test_tables_as_spreadsheets_save_them(tmp_path, text):
+    (tmp_path / "sown.csv").write_text(text, encoding="utf-8-sig", newline="")
+    sowing = read_sowing(tmp_path / "sown.csv", PLOTS)
+    assert (sowing.seeds.tolist(), sowing.attributes) == ([120, 80, 1000], {"variety": ["Alba", "01", "C"]})
+
+
+def test_a_workbook_that_lacks_a_plot(tmp_path, caplog):
+    book = Workbook()
+    for line in (["Sown in May"], [], ["Plot", "Seeds"], [7, 120.0], ["A 2", 80]):
+        book.active.append(line)
+    book.save(tmp_path / "sown.xlsx")
+    np.testing.assert_equal(read_sowing(tmp_path / "sown.xlsx", PLOTS).seeds, [120, 80, np.nan])
+    assert "no seeds for plots '=1+1'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "plots", "message"),
+    [
+        ("plot,seeds\n7,1\n007,2\n", PLOTS, "line 3: plot '007' is also on line 2"),
+        ("plot,seeds\n7,1\n", plots_named("07", "007"), "could be several plots"),
+        ("plot,seeds\nx,1\n", PLOTS, "names none of the plots"),
+        ("plot,rate\n007,1\n", PLOTS, "no column 'seeds_sown'"),
+        ("plot,seeds\n007,1.200\n", PLOTS, "not a whole number"),
+        ("plot,seeds\n007,1.000\n", PLOTS, "not a whole number"),
+        ("plot,seeds\n007,many\n", PLOTS, "line 2"),
+    ],
+)
+def test_unclear_tables_are_refused(tmp_path, text, plots, message):
+    (tmp_path / "sown.csv").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        read_sowing(tmp_path / "sown.csv", plots)
