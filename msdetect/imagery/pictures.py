@@ -11,7 +11,7 @@ from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, atomic
 from msdetect.core.grid import Window
 from msdetect.imagery.bands import COLOUR, INDICES
-from msdetect.imagery.scene import Scene
+from msdetect.imagery.scene import Pixels, Scene
 
 # True colour, then the usual false colour in which plants are red.
 _VIEWS = (COLOUR, ("NR", "NG", "NB"), ("NIR", "R", "G"), ("NIR", "NR", "NG"))
@@ -38,13 +38,8 @@ def picture(
     Every window of a scene gets the same stretch, and 8-bit colour gets none.
     """
     shown = view_bands(scene.bands if bands is None else scene.resolve(bands))
-    pixels = scene.read(window, shown, shape)
-    is_colour = set(shown) <= set(COLOUR) and all(map(scene.is_8_bit, shown))
-    if is_colour and pixels.data.dtype == np.uint8:
-        planes = list(pixels.data)
-    else:
-        limits = [(0, 255)] * len(shown) if is_colour else _stretch(scene, shown)
-        planes = [_to_8_bit(plane, low, high) for plane, (low, high) in zip(pixels.data, limits)]
+    pixels = eight_bit(scene, window, shown, shape)
+    planes = list(pixels.data)
     if len(planes) == 3:
         rgb = cv2.merge(planes)
     else:
@@ -55,6 +50,18 @@ def picture(
         return rgb
     opaque = np.ones(rgb.shape[:2], bool) if pixels.valid is None else pixels.valid
     return np.dstack([rgb, opaque * np.uint8(255)])
+
+
+def eight_bit(scene: Scene, window: Window, bands: Sequence[str], shape: tuple[int, int] | None = None) -> Pixels:
+    """Any bands of a window as uint8, each by the scene's own stretch."""
+    pixels = scene.read(window, bands, shape)
+    is_plain = [band in COLOUR and scene.is_8_bit(band) for band in bands]
+    if all(is_plain) and pixels.data.dtype == np.uint8:
+        return pixels
+    limits = np.tile((0, 255), (len(bands), 1))
+    if not all(is_plain):
+        limits = np.where(np.array(is_plain)[:, None], limits, _stretch(scene, tuple(bands)))
+    return Pixels(np.stack([_to_8_bit(plane, *span) for plane, span in zip(pixels.data, limits)]), pixels.valid)
 
 
 def view_bands(bands: Sequence[str]) -> tuple[str, ...]:

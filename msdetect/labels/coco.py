@@ -6,22 +6,18 @@ from typing import Any
 
 import shapely
 
+from msdetect.core.grid import Grid
 from msdetect.core.labels import Labels
-from msdetect.labels.drawing import COMPLETE, Drawing, check_label_count, mention_skipped, named_shapes, outline
+from msdetect.labels.drawing import COMPLETE, Drawing, check_label_count, named_shapes, outline
 
 
 def read_coco(document: dict[str, Any], path: Path) -> list[Drawing]:
     check_label_count(path, len(document["annotations"]))
     names = {category["id"]: str(category["name"]) for category in document.get("categories", [])}
     marks: dict[Any, list[tuple[shapely.Geometry, str]]] = {image["id"]: [] for image in document["images"]}
-    skipped = []
     for annotation in document["annotations"]:
         name = names.get(annotation.get("category_id"), str(annotation.get("category_id", "")))
-        if annotation.get("iscrowd") and isinstance(annotation.get("segmentation"), dict) and "bbox" not in annotation:
-            skipped.append("crowd")
-        else:
-            marks[annotation["image_id"]].append((_geometry(annotation, name), name))
-    mention_skipped(path, skipped)
+        marks[annotation["image_id"]].append((_geometry(annotation, name), name))
     return [
         Drawing.of(
             path,
@@ -36,15 +32,15 @@ def read_coco(document: dict[str, Any], path: Path) -> list[Drawing]:
     ]
 
 
-def coco_document(images: Sequence[tuple[str, tuple[int, int], Labels]]) -> dict[str, Any]:
-    """From each image's file name, its width and height, and its labels."""
+def coco_document(images: Sequence[tuple[str, Grid, Labels]]) -> dict[str, Any]:
+    """From each image's file name, its grid and its labels."""
     names = [name for _, _, labels in images for name in labels.plants.names]
     names += [COMPLETE for _, _, labels in images if labels.complete is not None]
     categories = {name: number for number, name in enumerate(dict.fromkeys(names), 1)}
     entries: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
-    for number, (file_name, (width, height), labels) in enumerate(images, 1):
-        is_whole = labels.complete is None
+    for number, (file_name, grid, labels) in enumerate(images, 1):
+        width, height, is_whole = grid.width, grid.height, labels.complete is None
         entries.append({"id": number, "file_name": file_name, "width": width, "height": height, COMPLETE: is_whole})
         for shape, name in zip(*named_shapes(labels)):
             left, top, right, bottom = shape.bounds

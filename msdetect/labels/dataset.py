@@ -1,26 +1,30 @@
 """Labelled imagery: each piece of ground once, with all its labels."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import shapely
 
-from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike
-from msdetect.core.grid import Grid
+from msdetect.core.files import PathLike, atomic
 from msdetect.core.labels import Labels
 from msdetect.core.plants import ONE_CLASS, Plants
 from msdetect.imagery.scene import Scene
+from msdetect.labels.coco import coco_document
 from msdetect.labels.coverage import labelled_ground
-from msdetect.labels.drawing import COMPLETE
-from msdetect.labels.folders import Shelf, shelves, subfolders
+from msdetect.labels.drawing import COMPLETE, SLOP_PX, box_shapes
+from msdetect.labels.folders import shelves, subfolders
+from msdetect.labels.formats import FORMATS, check_format, relative_path, write_labels
+from msdetect.labels.labelme import write_json
+from msdetect.labels.links import picture_link
 from msdetect.labels.matching import Match, Matcher
 from msdetect.labels.merging import merge_plants
+from msdetect.labels.patches import areas_of
 
 log = logging.getLogger(__name__)
 
@@ -53,12 +57,15 @@ def find_labelled(
         matches, places = [match for shelf in deeper for match in matcher.matches(shelf)], places + deeper
     if not matches:
         raise _no_labels(data, matcher)
-    by_flight = defaultdict(list)
+    given = {path.resolve(): path for shelf in places for path in shelf.wanted or shelf.scenes}
+    offered = defaultdict(list)
+    for scene in (scene for path, scene in matcher.scenes.items() if path in given):
+        offered[scene.flight].append(scene)
+    by_scene = defaultdict(list)
     for match in matches:
-        by_flight[match.scene.flight].append(match)
-    offered = _offered_scenes(places, matcher)
-    found = [_combined(_best_scene(offered.get(flight, []), group), group) for flight, group in by_flight.items()]
-    _mention_left_out(places, matcher, matches, {s.path for flight in by_flight for s in offered.get(flight, [])})
+        by_scene[_best_scene(match, offered[match.scene.flight])].append(match)
+    _mention_left_out(given, matcher, {scene.flight for scene in by_scene})
+    found = [_combined(scene, group) for scene, group in by_scene.items()]
     found = [entry for entry in found if entry.labels.complete is None or len(entry.labels.complete)]
     if not found:
         raise InputError(
@@ -68,73 +75,79 @@ def find_labelled(
     return _with_classes(found, classes)
 
 
-def _offered_scenes(places: list[Shelf], matcher: Matcher) -> dict[object, list[Scene]]:
-    """The scenes in DATA that can stand for each flight: its folder, and those that are open anyway."""
-    paths = {path.resolve() for shelf in places for path in shelf.scenes}
-    offered = defaultdict(list)
-    for scene in matcher.opened():
-        if scene.path.resolve() in paths:
-            offered[scene.flight].append(scene)
-    return offered
+def convert_labels(
+    data: Sequence[PathLike],
+    folder: PathLike,
+    format: str,
+    source_bands: str | Sequence[str] | None = None,
+    classes: str | Sequence[str] | None = None,
+) -> list[Path]:
+    """Write the labels of DATA into a new folder as `labelme`, `yolo`, `coco` or `geojson`, one file a scene."""
+    check_format(format)
+    folder, found = Path(folder), find_labelled(data, source_bands, classes)
+    if folder.exists():
+        raise InputError(f"{folder} already exists. Choose a new folder for the converted labels.")
+    stems = [entry.scene.path.resolve().stem for entry in found]
+    if repeated := [stem for stem, times in Counter(stems).items() if times > 1]:
+        raise InputError(f"Several scenes are named {repeated[0]}. Convert them one at a time.")
+    images = [relative_path(entry.scene.path, folder) for entry in found]
+    with atomic(folder) as draft:
+        if format == "coco":
+            entries = [(image, entry.scene.grid, entry.labels) for image, entry in zip(images, found)]
+            write_json(draft / "annotations.json", coco_document(entries))
+        else:
+            for stem, image, entry in zip(stems, images, found):
+                write_labels(draft / f"{stem}{FORMATS[format]}", entry.labels, entry.scene.grid, image, format)
+    return sorted(folder.iterdir())
 
 
-def _best_scene(offered: list[Scene], matches: list[Match]) -> Scene:
-    """The flight's folder if DATA has it, since that has every band."""
-    drawn_on = [match.scene for match in matches]
-    # Without a georeference, nothing carries labels from one grid to another.
-    usable = [s for s in offered if all((s.grid.crs and m.frame.crs) or s.grid == m.scene.grid for m in matches)]
-    return max(usable or drawn_on, key=lambda scene: (scene.path.is_dir(), scene in drawn_on, len(scene.bands)))
+def _best_scene(match: Match, offered: list[Scene]) -> Scene:
+    """Of the views of a flight that DATA has, its folder, which has every band; else the stack that has most."""
+    usable = [scene for scene in offered if match.fits(scene)] or [match.scene]
+    return max(usable, key=lambda scene: (scene.path.is_dir(), len(scene.bands), scene.grid.width * scene.grid.height))
 
 
 def _combined(scene: Scene, matches: list[Match]) -> LabelledScene:
     # A layer that lies on a flight and on its stacks is read from the scene that is kept.
     direct = {match.drawing.path for match in matches if match.scene is scene}
     matches = [match for match in matches if match.scene is scene or match.drawing.path not in direct]
-    parts = [match.drawing.moved(lambda xy: _carried(xy, match.frame, scene.grid)).labels() for match in matches]  # noqa: B023
-    frames = [_outline(match.frame, scene.grid) for match in matches]
+    parts = [match.drawing.moved(partial(match.carry, target=scene.grid)).labels() for match in matches]
+    frames = [match.outline(scene.grid) for match in matches]
     plants = merge_plants([part.plants for part in parts], shapely.bounds(frames))
     whole = shapely.box(*scene.grid.window)
-    ground = shapely.intersection(_complete_ground(matches, parts, frames), whole)
-    plants = replace(plants, boxes=np.clip(plants.boxes, 0, scene.grid.window[2:] * 2))
+    ground = _complete_ground(matches, parts, frames) & whole
+    plants = plants[shapely.dwithin(whole, box_shapes(plants.boxes), SLOP_PX * 2)]
+    # Just short of the far edges, so that a point there is still in the last pixel.
+    limits = np.array(scene.grid.window[2:] * 2) - 1e-6 * plants.is_point[:, None]
+    plants = replace(plants, boxes=np.clip(plants.boxes, 0, limits))
     files = tuple(dict.fromkeys(match.drawing.path for match in matches))
     if ground.area >= whole.area * (1 - 1e-6):
         return LabelledScene(scene, Labels(plants), files)
     shapely.prepare(ground)
-    shows = shapely.dwithin(ground, shapely.box(*plants.boxes.T), 1e-3) | shapely.intersects_xy(ground, plants.centres)
+    shows = shapely.dwithin(ground, box_shapes(plants.boxes), 1e-3)
     if not shows.all():
         log.info("%s: %d labels outside the complete areas are left out.", scene.path, (~shows).sum())
-    pieces = shapely.get_parts(ground)
-    return LabelledScene(scene, Labels(plants[shows], Areas(pieces[shapely.area(pieces) > 0])), files)
+    return LabelledScene(scene, Labels(plants[shows], areas_of(ground)), files)
 
 
-def _complete_ground(matches: list[Match], parts: list[Labels], frames: list[shapely.Polygon]) -> shapely.Geometry:
+def _complete_ground(matches: list[Match], parts: list[Labels], frames: list[shapely.Geometry]) -> shapely.Geometry:
     """Patches and accepted pictures are complete. Other files may rely on complete areas in a file of their own."""
-    is_declared = any(part.complete and match.drawing.link is None for match, part in zip(matches, parts))
+    is_declared = any(part.complete and not match.link for match, part in zip(matches, parts))
     pieces = []
     for match, part, frame in zip(matches, parts, frames):
         if part.complete is not None:
             pieces.append(part.complete.union() & frame)
-        elif match.drawing.link is not None or match.drawing.is_accepted:
+        elif match.link or match.drawing.is_accepted:
             pieces.append(frame)
         elif not is_declared:
             pieces.append(labelled_ground(part.plants, frame) & frame)
-            if pieces[-1].area < 0.999 * frame.area:
+            if (share := pieces[-1].area / frame.area) < 0.999:
                 log.warning(
-                    "%s does not say which ground is fully labelled, so only the %.0f%% of %s that lies among its "
-                    "labels is used. To choose the ground, draw polygons labelled %r.",
-                    *(match.drawing.path, 100 * pieces[-1].area / frame.area, match.scene.path, COMPLETE),
+                    f"{match.drawing.path} does not say which ground is fully labelled, so only the {share:.0%} of "
+                    f"{match.scene.path} that lies among its labels is used. To choose the ground yourself, draw "
+                    f"polygons labelled {COMPLETE!r}."
                 )
-    return shapely.union_all(pieces)
-
-
-def _carried(pixels: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
-    if source == target:
-        return pixels
-    return target.to_pixels(source.to_map(pixels), source.crs).round(4)  # Rounded, so that patches still abut.
-
-
-def _outline(frame: Grid, target: Grid) -> shapely.Polygon:
-    return shapely.transform(shapely.box(*frame.window), lambda xy: _carried(xy, frame, target))
+    return shapely.union_all([shapely.Polygon(), *pieces])
 
 
 def _with_classes(found: list[LabelledScene], classes: str | Sequence[str] | None) -> list[LabelledScene]:
@@ -161,27 +174,30 @@ def _with_classes(found: list[LabelledScene], classes: str | Sequence[str] | Non
     return [replace(entry, labels=replace(entry.labels, plants=chosen(entry.labels.plants))) for entry in found]
 
 
-def _mention_left_out(places: list[Shelf], matcher: Matcher, matches: list[Match], used: set[Path]) -> None:
-    used = used | {match.scene.path for match in matches}
-    scenes = dict.fromkeys(path for shelf in places for path in shelf.scenes if path not in used)
-    if bare := [path for path in scenes if not path.name or path.with_suffix("") not in matcher.pictures]:
-        log.info("Left out, with no labels of their own: %s.", _some(path.name or path for path in bare))
+def _mention_left_out(given: dict[Path, Path], matcher: Matcher, flights: set[Hashable]) -> None:
+    used = {path for path, scene in matcher.scenes.items() if scene.flight in flights}
+    if bare := [path.name for path in given if path not in used and not picture_link(path)]:
+        log.info("Left out, with no labels of their own: %s.", _some(bare))
     if matcher.unchecked:
-        log.warning("Left out, as nobody has saved or accepted them: %s.", _some(p.name for p in matcher.unchecked))
+        log.warning("Left out, as nobody has saved or accepted them: %s.", _unchecked(matcher))
     if orphans := [f"{path.name} ({why})" for path, why in matcher.orphans.items()]:
-        log.warning("Left out, as they fit no scene: %s.", _some(orphans))
+        log.warning("Label files left out: %s.", _some(orphans))
+
+
+def _unchecked(matcher: Matcher) -> str:
+    return _some(dict.fromkeys(patch.path.name for patch in matcher.unchecked), most=20)
 
 
 def _no_labels(data: Sequence[PathLike], matcher: Matcher) -> InputError:
     where = _some(Path(path).resolve() for path in data)
     if matcher.unchecked:
         return NoLabels(
-            f"No labels in {where} have been checked: {_some(path.name for path in matcher.unchecked)}. Open these "
+            f"No labels in {where} have been checked: {_unchecked(matcher)}. Open these "
             "patches in Labelme, then correct and save each one, or tick its 'accepted' flag."
         )
     if matcher.orphans:
         path, why = next(iter(matcher.orphans.items()))
-        return NoLabels(f"No labels in {where} fit a scene. {path}: {why}. Name each label file after its image.")
+        return NoLabels(f"No usable labels in {where}. {path.name}: {why}. Labels go by the name of their image.")
     return NoLabels(
         f"No labels found for {where}. Put label files beside the imagery, under the same name, or in labels/; "
         "`msdetect label SCENE` makes a start."

@@ -1,7 +1,8 @@
 """Where the imagery and label files of DATA are."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from msdetect.core.errors import InputError
@@ -16,35 +17,31 @@ _TRAIN, _VAL = ("train",), ("val", "valid", "validation")
 _NEVER = ("truth", "counts", "models", "test")
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Shelf:
     """Scenes that lie together, and the files that may label them."""
 
     scenes: list[Path]
     beside: list[Path]  # Among other files, so they are labels only if they name a scene.
     filed: list[Path]  # In a folder of labels, or chosen by the user.
-    wanted: set[Path] | None = field(default=None)  # The scenes that the user chose, if not all.
+    wanted: list[Path] | None = None  # The scenes that the user chose. The others still claim their own labels.
 
 
 def shelves(data: Sequence[PathLike]) -> list[Shelf]:
-    found = []
-    chosen: dict[Path, Shelf] = {}
+    found: list[Shelf] = []
+    chosen: dict[Path, list[Path]] = {}
     for path in map(Path, data):
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the name and the folder.")
-        path = path.resolve() if path.name in ("", "..") and path != Path() else path
-        if path.is_dir() and not _holds_labels(path):
+        if path.is_dir() and _labels_depth(path) is not None:
+            found.append(Shelf(_scenes_for(path), [], _label_files(path, deep=True)))
+        elif path.is_dir():
             found += _shelves_in(path)
-        elif path.is_dir() or path.suffix.lower() in SUFFIXES:
-            filed = _label_files(path, deep=True) if path.is_dir() else [path]
-            found.append(Shelf(_scenes_for(path if path.is_dir() else path.parent), [], filed))
+        elif path.suffix.lower() in SUFFIXES:
+            found.append(Shelf(_scenes_for(path.parent), [], [path]))
         else:
-            if path.parent not in chosen:
-                chosen[path.parent] = Shelf([], *_files_for(path.parent), set())
-                found.append(chosen[path.parent])
-            chosen[path.parent].scenes.append(path)
-            chosen[path.parent].wanted = set(chosen[path.parent].scenes)
-    return found
+            chosen.setdefault(path.parent, []).append(path)
+    return found + [_shelf_around(folder, scenes) for folder, scenes in chosen.items()]
 
 
 def own_split(data: Sequence[PathLike]) -> tuple[list[Path], list[Path]]:
@@ -52,48 +49,61 @@ def own_split(data: Sequence[PathLike]) -> tuple[list[Path], list[Path]]:
     train: list[Path] = []
     val: list[Path] = []
     for path in map(Path, data):
-        split = [
+        roots = [
             root for root in (path, *_children(path, _IMAGES)) if _children(root, _TRAIN) and _children(root, _VAL)
         ]
-        train += _children(split[0], _TRAIN) if split else [path]
-        val += _children(split[0], _VAL) if split else []
+        train += _children(roots[0], _TRAIN) if roots else [path]
+        val += _children(roots[0], _VAL) if roots else []
     return train, val
 
 
 def subfolders(data: Sequence[PathLike]) -> list[Path]:
-    """Where to look when DATA itself has no labels."""
+    """The subfolders that may be flights or data sets of their own."""
     folders = [child for path in map(Path, data) if path.is_dir() for child in _listed(path) if child.is_dir()]
     return [folder for folder in folders if folder.name.casefold() not in _NEVER + _IMAGES + _LABELS + _TRAIN + _VAL]
 
 
 def _shelves_in(folder: Path) -> Iterator[Shelf]:
     beside, filed = _files_for(folder)
-    for images in _children(folder, _IMAGES):
-        beside += _label_files(images)
+    beside += [file for images in _children(folder, _IMAGES) for file in _label_files(images)]
     scenes = _scenes_in(folder)
-    yield Shelf(scenes, beside, filed)
-    if scenes == [folder]:  # One flight, whose labels may lie beside its folder.
-        yield Shelf(scenes, *_files_for(folder.resolve().parent), set(scenes))
-    for flight in scenes:
-        if flight.is_dir() and flight != folder:
-            yield Shelf([flight], *_files_for(flight))
+    yield Shelf(scenes or (_scenes_below(folder) if filed else []), beside, filed)
+    if folder in scenes:  # A flight, whose labels may also lie outside its folder.
+        yield _shelf_around(_above(folder, 1), [folder])
     for split in _children(folder, _TRAIN + _VAL):
         yield from _shelves_in(split)
+
+
+def _shelf_around(folder: Path, wanted: list[Path]) -> Shelf:
+    beside, filed = _files_for(folder)
+    others: list[Path] = []
+    with suppress(InputError):  # A fault among the neighbours is not these scenes'.
+        others += _scenes_in(folder) if beside or filed else []
+    others += _scenes_below(folder) if filed and any(scene.is_dir() for scene in wanted) else []
+    same = {scene.resolve() for scene in wanted}
+    return Shelf(wanted + [scene for scene in others if scene.resolve() not in same], beside, filed, wanted)
 
 
 def _scenes_in(folder: Path) -> list[Path]:
     """With those in `images`, `images/train` and `images/val`."""
     images = _children(folder, _IMAGES)
     places = [folder, *images, *(split for root in images for split in _children(root, _TRAIN + _VAL))]
-    skipped = _NEVER + _IMAGES + _LABELS + _TRAIN + _VAL
-    scenes = [(place, scene) for place in places for scene in scene_paths(place)]
-    return [scene for place, scene in scenes if scene == place or scene.name.casefold() not in skipped]
+    return [scene for place in places for scene in scene_paths(place)]
+
+
+def _scenes_below(folder: Path) -> list[Path]:
+    scenes: list[Path] = []
+    for child in subfolders([folder]):
+        with suppress(InputError, OSError):
+            scenes += scene_paths(child)
+    return scenes
 
 
 def _scenes_for(folder: Path) -> list[Path]:
     """The scenes that the label files in a folder may belong to."""
-    depth = next((depth for depth in (0, 1) if _named(folder, depth) in _LABELS), None)
-    return _scenes_in(folder) + ([] if depth is None else _scenes_in(_above(folder, depth + 1)))
+    depth = _labels_depth(folder)
+    home = folder if depth is None else _above(folder, depth + 1)
+    return ([] if depth is None else _scenes_in(folder)) + (_scenes_in(home) or _scenes_below(home))
 
 
 def _files_for(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -102,14 +112,16 @@ def _files_for(folder: Path) -> tuple[list[Path], list[Path]]:
     if _named(folder, 0) in _IMAGES:
         filed += _children(_above(folder, 1), _LABELS)
     elif _named(folder, 1) in _IMAGES:
-        filed += [
-            split for root in _children(_above(folder, 2), _LABELS) for split in _children(root, [_named(folder, 0)])
-        ]
+        roots = _children(_above(folder, 2), _LABELS)
+        filed += [split for root in roots for split in _children(root, [_named(folder, 0)])]
     return _label_files(folder), [file for place in filed for file in _label_files(place, deep=True)]
 
 
-def _holds_labels(folder: Path) -> bool:
-    return _named(folder, 0) in _LABELS or _named(folder, 1) in _LABELS
+def _labels_depth(folder: Path) -> int | None:
+    """0 for `labels`, and 1 for `labels/train` and `labels/val`."""
+    if _named(folder, 0) in _LABELS:
+        return 0
+    return 1 if _named(folder, 0) in _TRAIN + _VAL and _named(folder, 1) in _LABELS else None
 
 
 def _label_files(folder: Path, deep: bool = False) -> list[Path]:
@@ -128,17 +140,16 @@ def _listed(folder: Path) -> list[Path]:
 
 
 def _children(folder: Path, names: Sequence[str]) -> list[Path]:
-    return (
-        [path for path in _listed(folder) if path.name.casefold() in names and path.is_dir()] if folder.is_dir() else []
-    )
+    entries = folder.iterdir() if folder.is_dir() else ()
+    return sorted(path for path in entries if path.name.casefold() in names and path.is_dir())
 
 
 def _above(folder: Path, levels: int) -> Path:
     for _ in range(levels):
-        folder = folder.parent if folder.name else folder.resolve().parent
+        folder = folder.resolve().parent if folder.name in ("", "..") else folder.parent
     return folder
 
 
 def _named(folder: Path, levels: int) -> str:
     above = _above(folder, levels)
-    return (above.name or above.resolve().name).casefold()
+    return (above.resolve() if above.name in ("", "..") else above).name.casefold()

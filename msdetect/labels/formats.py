@@ -38,24 +38,27 @@ def read_drawings(path: PathLike) -> list[Drawing]:
         raise InputError(f"{path} has a damaged entry ({cause}). Export it again from its program.") from error
 
 
-def write_labels(path: PathLike, labels: Labels, grid: Grid, image: PathLike, format: str) -> None:
-    """Write the labels of one image in one of `FORMATS`. For `geojson`, the suffix may choose another GIS format."""
+def write_labels(path: PathLike, labels: Labels, grid: Grid, image: str, format: str) -> None:
+    """Write the labels of one image in one of `FORMATS`. `image` is its path from the label file's folder."""
+    check_format(format)
     path, size = Path(path), (grid.width, grid.height)
-    image_name = relative_path(Path(image), path.parent)
     if format == "labelme":
-        write_json(path, labelme_document(labels, image_name, size, accepted=labels.complete is None))
+        write_json(path, labelme_document(labels, image, size, accepted=labels.complete is None))
     elif format == "coco":
-        write_json(path, coco_document([(image_name, size, labels)]))
+        write_json(path, coco_document([(image, grid, labels)]))
     elif format == "yolo":
         _write_yolo(path, labels, size)
-    elif format == "geojson":
+    else:
         whole = Areas.of([shapely.box(*grid.window)])  # A layer has no edge of its own.
         shapes, classes = named_shapes(replace(labels, complete=whole) if labels.complete is None else labels)
         write_features(
             path, shapely.transform(shapes, grid.to_map) if grid.crs else shapes, {"label": classes}, grid.crs
         )
-    else:
-        raise InputError(f"{format!r} is not a label format. Choose one of {', '.join(FORMATS)}.")
+
+
+def check_format(format: str, *others: str) -> None:
+    if format not in (*FORMATS, *others):
+        raise InputError(f"{format!r} is not a label format. Choose one of {', '.join([*FORMATS, *others])}.")
 
 
 def relative_path(target: Path, folder: Path) -> str:

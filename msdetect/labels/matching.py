@@ -7,187 +7,239 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
+from msdetect.imagery.raster import Raster
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.drawing import Drawing, NotLabels
 from msdetect.labels.folders import Shelf
 from msdetect.labels.formats import LAYERS, read_drawings
-from msdetect.labels.patches import Patch, as_patch
+from msdetect.labels.links import Link, picture_link
+from msdetect.labels.patches import Patch
 
 _LABEL_WORDS = r"(labels?|annotations?|truth|gt|points|boxes|complete)"
 
 log = logging.getLogger(__name__)
 
 
+class _Named(NamedTuple):
+    scene: Path
+    raster: Path  # The scene itself, or one file of a flight.
+
+
 @dataclass(frozen=True, eq=False)
 class Match:
     scene: Scene
     drawing: Drawing  # In the pixels of `frame`.
-    frame: Grid  # The picture that it was drawn on: the scene, one of its files, or a patch.
+    frame: Grid  # What it was drawn on: the scene, one of its files, or a patch.
+    link: Link | None = None  # If that was a patch.
+
+    def carry(self, pixels: np.ndarray, target: Grid) -> np.ndarray:
+        """From the frame to a grid on the same ground. Rounded, so that patches still abut."""
+        if self.frame == target:
+            return pixels
+        return target.to_pixels(self.frame.to_map(pixels), self.frame.crs).round(4)
+
+    def outline(self, target: Grid) -> shapely.Geometry:
+        """What the person who labelled could see."""
+        shown = (self.link and self.link.shown) or shapely.box(*self.frame.window)
+        return shapely.transform(shown, lambda pixels: self.carry(pixels, target))
+
+    def fits(self, scene: Scene) -> bool:
+        """Whether these labels can serve another view of their flight."""
+        if scene is self.scene:
+            return True
+        if scene.flight != self.scene.flight or not (
+            (scene.grid.crs and self.frame.crs) or scene.grid == self.scene.grid
+        ):
+            return False
+        bounds = self.frame.window if self.link or not len(self.drawing) else shapely.total_bounds(self.drawing.shapes)
+        extent = shapely.transform(shapely.box(*bounds), lambda pixels: self.carry(pixels, scene.grid))
+        return bool(shapely.envelope(extent).intersects(shapely.box(*scene.grid.window)))
 
 
 class Matcher:
     """Matches the files of shelves, and remembers what it had to leave out."""
 
     def __init__(self, source_bands: str | Sequence[str] | None) -> None:
-        self.unchecked: dict[Path, Patch] = {}
+        self.scenes: dict[Path, Scene] = {}  # By resolved path.
+        self.unchecked: list[Patch] = []
         self.orphans: dict[Path, str] = {}  # Label files that fit no scene, and why.
-        self.pictures: set[Path] = set()  # Of patches, without their suffix.
         self._source_bands = source_bands
-        self._scenes: dict[Path, Scene] = {}
-
-    def opened(self) -> list[Scene]:
-        return list(self._scenes.values())
 
     def open(self, path: Path, bands: Sequence[str] | None = None) -> Scene:
-        if (key := path.resolve()) not in self._scenes:
-            self._scenes[key] = open_scene(path, None if path.is_dir() else bands or self._source_bands)
-        return self._scenes[key]
+        if (key := path.resolve()) not in self.scenes:
+            self.scenes[key] = open_scene(path, self._source_bands or (None if path.is_dir() else bands))
+        return self.scenes[key]
 
-    def matches(self, shelf: Shelf) -> Iterator[Match]:
-        names = self._names(shelf)
-        filed = set(shelf.filed)
-        unnamed = []
+    def matches(self, shelf: Shelf) -> list[Match]:
+        found = list(self._all_matches(shelf))
+        if shelf.wanted is None or any(map(picture_link, shelf.wanted)):
+            return found
+        wanted = defaultdict(list)
+        for scene in map(self.open, shelf.wanted):
+            wanted[scene.flight].append(scene)
+        return [match for match in found if any(map(match.fits, wanted[match.scene.flight]))]
+
+    def _all_matches(self, shelf: Shelf) -> Iterator[Match]:
+        names, filed, relevant = self._names(shelf), set(shelf.filed), self._relevant(shelf)
         for path in shelf.filed + shelf.beside:
             stem = path.stem.casefold()
             own = names.get(stem) or names.get(re.sub(rf"[-_. ]{_LABEL_WORDS}$", "", stem), [])
+            if own and not any(named.scene in relevant or picture_link(named.raster) for named in own):
+                continue
             is_labels = path in filed or bool(re.fullmatch(_LABEL_WORDS, stem))
             drawings = self._read(path, shelf, is_named=bool(own), is_labels=is_labels)
             for drawing in drawings:
                 if drawing.link is not None:
-                    yield from self._patch(as_patch(drawing), shelf)
+                    yield from self._patch(Patch.of(drawing), shelf)
                 elif found := _by_name(drawing, own if len(drawings) == 1 or not drawing.image else [], names):
-                    yield from self._named(drawing, found)
+                    yield from self._named(drawing, found, relevant, shelf)
                 elif drawing.image and shelf.wanted is None:
                     self.orphans[path] = f"its image {drawing.image} is missing"
                 elif is_labels and not drawing.image and len(drawing):
-                    unnamed.append(drawing)
-        for drawing in unnamed:
-            yield from self._unnamed(drawing, shelf)
+                    yield from self._unnamed(drawing, shelf)
 
-    def _names(self, shelf: Shelf) -> dict[str, list[tuple[Path, Path]]]:
-        """For each name that labels may use, the scenes and the rasters of that name."""
+    def _relevant(self, shelf: Shelf) -> set[Path]:
+        """The wanted scenes, and other views of their flights."""
+        if shelf.wanted is None:
+            return set(shelf.scenes)
+        flights = {scene.flight for scene in map(self.open, shelf.wanted) if scene.grid.crs}
+        others = self._openable(shelf) if flights else {}
+        return {*shelf.wanted, *(path for path, scene in others.items() if scene.flight in flights)}
+
+    def _openable(self, shelf: Shelf, only_flights: bool = False) -> dict[Path, Scene]:
+        """A scene that cannot be opened stops the search only if the user wants it."""
+        scenes = {}
+        for path in filter(Path.is_dir, shelf.scenes) if only_flights else shelf.scenes:
+            try:
+                if not picture_link(path):
+                    scenes[path] = self.open(path)
+            except InputError:
+                if shelf.wanted is None or path in shelf.wanted:
+                    raise
+        return scenes
+
+    def _names(self, shelf: Shelf) -> dict[str, list[_Named]]:
+        """What each name that a label file may use stands for."""
+        flights = self._openable(shelf, only_flights=True)
         names = defaultdict(list)
         for scene in shelf.scenes:
-            for raster in [scene, *self.open(scene).files] if scene.is_dir() else [scene]:
-                name = raster.name or raster.resolve().name
-                for spelling in {name, name if raster.is_dir() else raster.stem}:
-                    names[spelling.casefold()].append((scene, raster))
+            for raster in [scene, *flights[scene].files] if scene in flights else [scene]:
+                for name in {raster.resolve().name} if raster.is_dir() else {raster.name, raster.stem}:
+                    names[name.casefold()].append(_Named(scene, raster))
         return dict(names)
 
     def _read(self, path: Path, shelf: Shelf, is_named: bool, is_labels: bool) -> list[Drawing]:
-        """A fault stops the search only in a file that was meant as labels of the chosen scenes."""
+        """A fault stops the search only in a file that was meant as labels."""
         suffix = path.suffix.lower()
-        is_sole = is_labels and len(shelf.scenes) == 1 and len(shelf.filed) <= 1
-        if not is_named and ((suffix == ".txt" and not is_sole) or (suffix in LAYERS and not is_labels)):
-            if suffix == ".txt" and is_labels and shelf.wanted is None:
+        if not is_named and suffix in LAYERS and not is_labels:
+            return []
+        if not is_named and suffix == ".txt" and not (is_labels and len(shelf.scenes) == 1 and len(shelf.filed) < 2):
+            if is_labels and shelf.wanted is None:
                 self.orphans[path] = "no image has its name"
             return []
         try:
             return read_drawings(path)
         except InputError as error:
             is_damaged = not isinstance(error, NotLabels)
-            if (is_named and (is_damaged or is_labels)) or (is_labels and is_damaged):
+            if (is_named and is_labels) or (is_damaged and (is_named or is_labels)):
                 raise
-            if is_named or is_labels or (is_damaged and suffix == ".json"):
-                log.warning("Left out: %s", error)
+            if is_named or (shelf.wanted is None and (is_labels or (is_damaged and suffix == ".json"))):
+                self.orphans[path] = str(error).removeprefix(str(path)).strip(" :,.")
             return []
 
     def _patch(self, patch: Patch, shelf: Shelf) -> Iterator[Match]:
-        self.pictures.add(patch.path.with_suffix(""))
-        if shelf.wanted is not None and patch.picture not in shelf.wanted and not self._is_wanted(patch, shelf):
+        if not self._is_wanted(patch.link, patch.picture, shelf):
             return
-        if not patch.is_checked:
-            self.unchecked[patch.path.resolve()] = patch
-            return
-        if not patch.source.exists():
-            raise InputError(f"{patch.path} was cut from {patch.source}, which is missing. Put it back there.")
-        scene = self.open(patch.source, patch.bands)
-        was, now = patch.source_grid, scene.grid
-        if not (was.crs and now.crs) and was.window != now.window:
-            raise InputError(f"{patch.source} changed size after {patch.path} was cut from it. Restore the original.")
-        frame = was.crop(patch.window)
-        yield Match(scene, patch.drawing.in_pixels(frame, patch.picture), frame)
+        if patch.is_checked:
+            yield self._linked(patch.drawing, patch.link, patch.picture)
+        else:
+            self.unchecked.append(patch)
 
-    def _is_wanted(self, patch: Patch, shelf: Shelf) -> bool:
-        if not patch.source.exists():
-            return False
-        if patch.source in {scene.resolve() for scene in shelf.scenes}:
+    def _is_wanted(self, link: Link, picture: Path, shelf: Shelf) -> bool:
+        if shelf.wanted is None or picture in shelf.wanted:
             return True
-        flight = self.open(patch.source, patch.bands).flight
-        return any(self.open(scene).flight == flight for scene in shelf.scenes)
+        if not link.source.exists() or any(map(picture_link, shelf.wanted)):
+            return False
+        return self.open(link.source, link.bands).flight in {self.open(path).flight for path in shelf.wanted}
 
-    def _named(self, drawing: Drawing, found: list[tuple[Path, Path]]) -> Iterator[Match]:
-        if len({raster.resolve() for _, raster in found}) > 1:
-            grids = {self.open(scene).grid.window for scene, _ in found}
-            if len(grids) > 1 or len({raster.parent for _, raster in found}) > 1:
-                raise InputError(
-                    f"{drawing.path} could belong to {found[0][1]} or to {found[1][1]}. "
-                    "Put it beside the right one, and give each image a name of its own."
-                )
-        path, raster = min(found, key=lambda pair: not pair[1].suffix.lower().startswith(".tif"))
+    def _linked(self, drawing: Drawing, link: Link, picture: Path) -> Match:
+        if not link.source.exists():
+            raise InputError(f"{picture} was cut from {link.source}, which is missing. Put that back in its place.")
+        scene = self.open(link.source, link.bands)
+        if not (link.grid.crs and scene.grid.crs) and link.grid.window != scene.grid.window:
+            raise InputError(f"{link.source} changed size after {picture} was cut from it. Restore the original.")
+        return Match(scene, drawing.in_pixels(link.frame, picture), link.frame, link)
+
+    def _named(self, drawing: Drawing, found: list[_Named], relevant: set[Path], shelf: Shelf) -> Iterator[Match]:
+        # Of an image in two formats, the TIFF has the depth and the georeference.
+        path, raster = min(
+            found, key=lambda named: (named.scene not in relevant, "tif" not in named.raster.suffix.lower())
+        )
+        if link := picture_link(raster):
+            if self._is_wanted(link, raster, shelf):
+                yield self._linked(drawing, link, raster)
+            return
+        if path not in relevant:
+            return
+        if len(found) > 1 and len({(named.raster.parent, self.open(named.scene).grid.window) for named in found}) > 1:
+            raise InputError(
+                f"{drawing.path} could belong to {found[0].raster} or to {found[1].raster}. "
+                "Give each image a name of its own, and name the label file after it."
+            )
         scene = self.open(path)
-        frame = scene.grid if raster == path or drawing.crs_on(scene.grid) else open_scene(raster).grid
+        frame = scene.grid if raster == path or drawing.crs_on(scene.grid) else Raster(raster).grid
         placed = drawing.in_pixels(frame, raster)
         if len(placed) < len(drawing):
             log.info("%s: %d shapes lie outside %s and are left out.", drawing.path, len(drawing) - len(placed), path)
         yield Match(scene, placed, frame)
 
     def _unnamed(self, drawing: Drawing, shelf: Shelf) -> Iterator[Match]:
-        paths = (
-            [path for path in shelf.scenes if path.with_suffix("") not in self.pictures]
-            if self.pictures
-            else shelf.scenes
-        )
-        scenes = [self.open(path) for path in paths]
-        hits = {scene: at for scene in scenes if len(at := drawing.lying_on(scene.grid))}
-        stem = drawing.path.stem.casefold()
-        named = [
-            s for s in hits if re.search(rf"(^|[\W_]){re.escape(s.path.resolve().stem.casefold())}($|[\W_])", stem)
-        ]
-        if named:
-            flight = max(named, key=lambda scene: len(scene.path.resolve().stem)).flight
-            hits = {scene: at for scene, at in hits.items() if scene.flight == flight}
-        _refuse_shared_ground(drawing, hits)
-        for scene in hits:
+        scenes = list(self._openable(shelf).values())
+        hits = _one_flight(drawing, {scene: at for scene in scenes if len(at := drawing.lying_on(scene.grid))})
+        is_only_choice = len(scenes) == 1 and not (drawing.crs and shelf.wanted)
+        for scene in hits or (scenes if is_only_choice else []):
             yield Match(scene, drawing.in_pixels(scene.grid, scene.path), scene.grid)
-        if hits or (shelf.wanted is not None and drawing.crs):
+        if hits or is_only_choice or shelf.wanted:
             return
-        if len(scenes) == 1 and shelf.wanted is None:
-            yield Match(scenes[0], drawing.in_pixels(scenes[0].grid, scenes[0].path), scenes[0].grid)
-        elif drawing.crs:
+        if drawing.crs and scenes:
             raise InputError(
                 f"The labels in {drawing.path} lie outside every scene near it. "
                 "Check the layer's CRS, and that its mosaic is in the same project folder."
             )
-        elif shelf.wanted is None:
-            self.orphans[drawing.path] = "no image has its name"
+        self.orphans[drawing.path] = "no image has its name"
 
 
-def _by_name(
-    drawing: Drawing, own: list[tuple[Path, Path]], names: dict[str, list[tuple[Path, Path]]]
-) -> list[tuple[Path, Path]]:
+def _by_name(drawing: Drawing, own: list[_Named], names: dict[str, list[_Named]]) -> list[_Named]:
     """The label file's own name comes first, because the image name inside it is often stale."""
     image = PureWindowsPath(drawing.image or "")
     exact = names.get(image.name.casefold(), [])
-    found = [pair for pair in own if pair in exact] or own or exact or names.get(image.stem.casefold(), [])
+    found = [named for named in own if named in exact] or own or exact or names.get(image.stem.casefold(), [])
     for folder in (image.parent.name, drawing.path.parent.name):  # As in labels/train and images/train.
-        found = [pair for pair in found if pair[1].parent.name == folder] or found
+        found = [named for named in found if named.raster.parent.name == folder] or found
     return found
 
 
-def _refuse_shared_ground(drawing: Drawing, hits: dict[Scene, np.ndarray]) -> None:
-    """Neighbouring tiles share a few labels; two flights of one field share most."""
+def _one_flight(drawing: Drawing, hits: dict[Scene, np.ndarray]) -> list[Scene]:
+    """The scenes that a layer lies on. Neighbouring tiles share a few of its shapes; flights of one field share most."""
+    stems = {scene: scene.path.resolve().stem for scene in hits}
+    named = [s for s in hits if re.search(rf"(^|[\W_]){re.escape(stems[s])}($|[\W_])", drawing.path.stem, re.I)]
+    if named:
+        flight = max(named, key=lambda scene: len(stems[scene])).flight
+        return [scene for scene in hits if scene.flight == flight]
     members = {scene: set(at.tolist()) for scene, at in hits.items()}
     for one, other in combinations(hits, 2):
         shared = len(members[one] & members[other])
-        if one.flight != other.flight and shared > 0.6 * min(len(hits[one]), len(hits[other])) and shared > 1:
+        if one.flight != other.flight and shared > max(1, 0.6 * min(len(hits[one]), len(hits[other]))):
             raise InputError(
                 f"{drawing.path} lies on both {one.path} and {other.path}, which are different flights. Name it "
-                f"after the one that was labelled, such as {one.path.resolve().stem}{drawing.path.suffix}."
+                f"after the one that was labelled, such as {stems[one]}{drawing.path.suffix}."
             )
+    return list(hits)

@@ -25,7 +25,7 @@ def merge_plants(parts: Sequence[Plants], frames: np.ndarray) -> Plants:
     reach = frames[owners] + outward
     is_cut = (np.abs(plants.boxes - frames[owners]) <= _EDGE_PX) & ~plants.is_point[:, None]
     boxes = np.where(is_cut, reach, plants.boxes)
-    radius = _NEAR * _usual_distance(parts) if plants.is_point.any() else 0.0
+    radius = _NEAR * usual_distance(parts) if plants.is_point.any() else 0.0
     padded = boxes + plants.is_point[:, None] * np.array([-1, -1, 1, 1]) * radius / 2
     first, second = shapely.STRtree(shapes := shapely.box(*padded.T)).query(shapes)
     first, second = (side[owners[first] < owners[second]] for side in (first, second))
@@ -40,7 +40,7 @@ def merge_plants(parts: Sequence[Plants], frames: np.ndarray) -> Plants:
     return _united(plants, _clusters(first[best], second[best], owners))
 
 
-def _usual_distance(parts: Sequence[Plants]) -> float:
+def usual_distance(parts: Sequence[Plants]) -> float:
     from scipy.spatial import KDTree
 
     nearest = [KDTree(part.centres).query(part.centres, [2])[0] for part in parts if len(part) > 1]

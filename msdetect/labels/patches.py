@@ -1,38 +1,40 @@
-"""Patches: an 8-bit picture and a Labelme file that links back to the full-depth scene."""
+"""Patches: an 8-bit picture and a Labelme file that link back to the full-depth scene."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
-from affine import Affine
 
 from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, fingerprint
-from msdetect.core.grid import Grid, Window
+from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
 from msdetect.core.plants import Plants
 from msdetect.core.vectors import read_json
-from msdetect.imagery.pictures import picture, write_picture
+from msdetect.imagery.pictures import picture
 from msdetect.imagery.scene import Scene
 from msdetect.labels.drawing import Drawing, NotLabels
 from msdetect.labels.formats import read_drawings, relative_path
 from msdetect.labels.labelme import LINK, labelme_document, read_labelme, write_json
-
-PICTURE_SUFFIX = ".png"
+from msdetect.labels.links import Link, write_linked_picture
 
 
 @dataclass(frozen=True, eq=False)
 class Patch:
     drawing: Drawing  # In the patch's own pixels.
-    source: Path  # The scene that it was cut from.
-    bands: tuple[str, ...]  # The source's own, in order, so that it can be opened again.
-    source_grid: Grid  # As it was then.
-    window: Window
+    link: Link  # Its `source` and `window`.
     is_checked: bool  # A person saved, edited or accepted it.
+
+    @classmethod
+    def of(cls, drawing: Drawing) -> "Patch":
+        link = Link.from_record(drawing.link, drawing.path)
+        is_edited = _digest(drawing) != (drawing.link or {}).get("suggested")
+        return cls(drawing, link, drawing.is_accepted or drawing.is_saved or is_edited)
 
     @property
     def path(self) -> Path:
@@ -40,12 +42,12 @@ class Patch:
 
     @property
     def picture(self) -> Path:
-        return self.path.with_suffix(PICTURE_SUFFIX)
+        return self.path.with_suffix(".png")
 
     @property
     def plants(self) -> Plants:
         """In the source's pixels."""
-        return self.drawing.labels().plants.moved(self.window[:2])
+        return self.drawing.labels().plants.moved(self.link.window[:2])
 
 
 def write_patch(
@@ -55,29 +57,34 @@ def write_patch(
 
     Until it is `accepted`, here or by a person, a patch is a suggestion: it may be replaced, and is not trained on.
     """
-    path = Path(folder) / f"{patch_name(scene, window, Path(folder))}.json"
+    link, folder = Link.to(scene, window), Path(folder)
+    path = folder / f"{patch_name(name_prefix(scene, folder), window)}.json"
     if path.exists() and not force and read_patch(path).is_checked:
         raise InputError(f"{path} holds labels that were checked. Move it away, or pass --force to replace it.")
-    document = patch_document(scene, window, cropped(Labels(plants), window), path, accepted)
-    write_picture(path.with_suffix(PICTURE_SUFFIX), picture(scene, window))
-    write_json(path, document)
+    write_linked_picture(path.with_suffix(".png"), picture(scene, window), link.record(folder))
+    write_patch_labels(path, cropped(Labels(plants), window), link.record(folder), accepted)
     return path
+
+
+def write_patch_labels(path: Path, labels: Labels, record: dict[str, Any], accepted: bool) -> None:
+    """`labels` are in the patch's own pixels, and `record` is its link."""
+    document = labelme_document(labels, path.with_suffix(".png").name, _size(Window(*record["window"])), accepted)
+    write_json(path, document | {LINK: record | {"suggested": _digest(read_labelme(document, path))}})
 
 
 def save_patch(path: PathLike, plants: Plants) -> None:
     """Replace a patch's plants with a person's corrections, given in the source's pixels, and accept it."""
     patch = read_patch(path)
-    labels = cropped(Labels(plants), patch.window)
-    complete = patch.drawing.labels().complete
-    fresh = labelme_document(replace(labels, complete=complete), patch.picture.name, _size(patch.window), True)
-    write_json(patch.path, read_json(patch.path) | fresh)
+    labels = replace(cropped(Labels(plants), patch.link.window), complete=patch.drawing.labels().complete)
+    corrected = labelme_document(labels, patch.picture.name, _size(patch.link.window), accepted=True)
+    write_json(patch.path, read_json(patch.path) | corrected)
 
 
 def read_patch(path: PathLike) -> Patch:
     drawings = read_drawings(path)
     if not drawings or drawings[0].link is None:
         raise NotLabels(f"{path} is not a patch that msdetect cut. Choose another folder or name.")
-    return as_patch(drawings[0])
+    return Patch.of(drawings[0])
 
 
 def list_patches(folder: PathLike) -> list[Patch]:
@@ -85,50 +92,24 @@ def list_patches(folder: PathLike) -> list[Patch]:
     patches = []
     for path in sorted(Path(folder).rglob("*.json")):
         if not any(part.startswith(".") for part in path.relative_to(folder).parts):
-            try:
+            with suppress(NotLabels):
                 patches.append(read_patch(path))
-            except NotLabels:
-                continue
     return patches
-
-
-def as_patch(drawing: Drawing) -> Patch:
-    link = drawing.link or {}
-    try:
-        places = [drawing.path.resolve().parent / link["source"], Path(link["last_seen"])]
-        source = next((place for place in places if place.exists()), places[0]).resolve()
-        grid = Grid(*map(int, link["size"]), Affine(*link["transform"]), link["crs"])  # type: ignore[call-arg,arg-type]
-        window, bands = Window(*map(int, link["window"])), tuple(link["bands"])
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{drawing.path} has a damaged {LINK!r} entry. Restore it, or cut the patch again.") from error
-    is_checked = drawing.is_accepted or drawing.is_saved or _digest(drawing) != link.get("suggested")
-    return Patch(drawing, source, bands, grid, window, is_checked)
-
-
-def patch_name(scene: Scene, window: Window, folder: Path) -> str:
-    return f"{name_prefix(scene, folder)}_{window.left}_{window.top}"
 
 
 def name_prefix(scene: Scene, folder: Path) -> str:
     """The tag tells apart sources of the same name."""
-    stem = re.sub(r"[^\w-]+", "-", scene.path.resolve().stem)[:60]
-    return f"{stem}-{fingerprint(relative_path(scene.path, folder))[:6]}"
+    return f"{file_stem(scene.path.resolve().stem)}-{fingerprint(relative_path(scene.path, folder))[:6]}"
 
 
-def patch_document(scene: Scene, window: Window, labels: Labels, path: Path, accepted: bool) -> dict[str, Any]:
-    """The Labelme JSON that belongs at `path`, for labels in the window's own pixels."""
-    document = labelme_document(labels, path.with_suffix(PICTURE_SUFFIX).name, _size(window), accepted)
-    document[LINK] = {
-        "source": relative_path(scene.path, path.parent),
-        "last_seen": scene.path.resolve().as_posix(),  # For patches that move without their source.
-        "bands": scene.bands,
-        "size": _size(scene.grid.window),
-        "transform": scene.grid.transform[:6],
-        "crs": scene.grid.crs,
-        "window": [int(edge) for edge in window],
-        "suggested": _digest(read_labelme(document, path)),
-    }
-    return document
+def patch_name(prefix: str, window: Window) -> str:
+    return f"{prefix}_{window.left}_{window.top}"
+
+
+def file_stem(name: str) -> str:
+    """A user's name for something as the start of a file name that every system takes."""
+    stem = re.sub(r"[^\w+-]+", "_", name.strip())[:60]
+    return f"{stem}_" if re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d|classes", stem, re.IGNORECASE) else stem
 
 
 def cropped(labels: Labels, window: Window) -> Labels:
@@ -144,8 +125,13 @@ def cropped(labels: Labels, window: Window) -> Labels:
     inside = shapely.union_all(shapely.intersection(labels.complete.shapes, frame))
     if inside.area >= frame.area - 1e-3:
         return Labels(plants)
-    parts = shapely.get_parts(shapely.transform(inside, lambda xy: xy - window[:2]))
-    return Labels(plants, Areas(parts[shapely.area(parts) > 0]))
+    return Labels(plants, areas_of(shapely.transform(inside, lambda xy: xy - window[:2])))
+
+
+def areas_of(ground: shapely.Geometry) -> Areas:
+    """The polygons in the result of an overlay, without the lines and points where shapes only touch."""
+    pieces = shapely.get_parts(shapely.get_parts(ground))
+    return Areas(pieces[shapely.area(pieces) > 1e-6])
 
 
 def _size(window: Window) -> tuple[int, int]:

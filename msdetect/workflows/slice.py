@@ -1,0 +1,156 @@
+"""`slice`: a scene as patches or plot images, with their labels."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from msdetect.core.errors import InputError
+from msdetect.core.files import PathLike
+from msdetect.core.grid import Window
+from msdetect.core.labels import Labels
+from msdetect.core.parallel import ordered_map
+from msdetect.core.plants import Plants
+from msdetect.core.vectors import read_areas
+from msdetect.field.plots import check_plots, listed
+from msdetect.imagery.bands import band_set
+from msdetect.imagery.scene import Scene
+from msdetect.imagery.sources import open_scene
+from msdetect.labels.dataset import NoLabels, find_labelled
+from msdetect.labels.formats import check_format
+from msdetect.labels.merging import usual_distance
+from msdetect.labels.patches import file_stem, name_prefix, patch_name
+from msdetect.labels.slices import ULTRALYTICS, Cut, Slicer
+
+TILES = (32, 8192)
+MAX_CUTS = 100_000
+_VAL_SHARE = 0.2
+_BOX_PER_SPACING = 0.75
+
+log = logging.getLogger(__name__)
+
+
+def slice(
+    scene: PathLike,
+    *,
+    output: PathLike,
+    tile: int = 640,
+    plots: PathLike | None = None,
+    plot_id: str | None = None,
+    format: str = "labelme",
+    bands: str | Sequence[str] | None = None,
+    source_bands: str | Sequence[str] | None = None,
+    classes: str | Sequence[str] | None = None,
+    force: bool = False,
+) -> dict[str, Any]:
+    """Cut patches into `train` and `val` folders, the last fifth along the field being `val`; or one image a plot."""
+    check_format(format, ULTRALYTICS)
+    if not TILES[0] <= tile <= TILES[1]:
+        raise InputError(f"--tile is {tile}. Give a size from {TILES[0]} to {TILES[1]} pixels.")
+    if plot_id and plots is None:
+        raise InputError("--plot-id names a column of the plots. Give --plots too.")
+    source, output = open_scene(scene, source_bands), Path(output)
+    if output.is_file() or output.resolve() in {file.resolve().parent for file in source.files}:
+        raise InputError(f"{output} is a file, or holds the scene itself. Give -o a folder of its own.")
+    chosen = source.resolve(band_set(bands)) if bands else None
+    labels = _labels(source, source_bands, classes, is_needed=format == ULTRALYTICS)
+    slicer = Slicer(source, labels, format, chosen, output, name_prefix(source, output))
+    cuts = _tile_cuts(slicer, tile) if plots is None else _plot_cuts(source, Path(plots), plot_id)
+    if (earlier := slicer.earlier_files(cuts)) and not force:
+        raise InputError(
+            f"{output} already holds slices such as {earlier[0].name}, which may have been corrected. "
+            "Choose another folder, or pass --force to replace them."
+        )
+    cuts = _usable(slicer, cuts)
+    if plots is None or format == ULTRALYTICS:
+        cuts = _split(cuts, needs_both=format == ULTRALYTICS)
+    labelled = [labels for labels in slicer.write(cuts, earlier) if labels is not None]
+    return {
+        "path": str(output),
+        "format": format,
+        "images": len(cuts),
+        "train": sum(cut.split == "train" for cut in cuts),
+        "val": sum(cut.split == "val" for cut in cuts),
+        "labelled": len(labelled),
+        "labels": sum(len(labels.plants) for labels in labelled),
+    }
+
+
+def _labels(
+    scene: Scene, source_bands: str | Sequence[str] | None, classes: str | Sequence[str] | None, is_needed: bool
+) -> Labels | None:
+    try:
+        found = find_labelled([scene.path], source_bands, classes)
+    except NoLabels:
+        if is_needed:
+            raise
+        return None
+    labels = next(
+        (item.labels for item in found if (item.scene.files, item.scene.grid) == (scene.files, scene.grid)), None
+    )
+    if labels is None and is_needed:
+        raise NoLabels(f"The labels near {scene.path} are of other scenes. Label it first, with `msdetect label`.")
+    if labels and is_needed and (is_point := labels.plants.is_point).any():
+        side = _BOX_PER_SPACING * usual_distance([labels.plants])
+        log.info("Points become boxes of %.0f pixels, from the distance between plants.", side)
+        boxes = np.where(is_point[:, None], Plants.from_centres(labels.plants.centres, side).boxes, labels.plants.boxes)
+        return replace(labels, plants=replace(labels.plants, boxes=boxes))
+    return labels
+
+
+def _tile_cuts(slicer: Slicer, tile: int) -> list[Cut]:
+    grid = slicer.scene.grid
+    if grid.width * grid.height > MAX_CUTS * tile**2:
+        raise InputError(f"{slicer.scene.path} would give more than {MAX_CUTS:,} patches. Give a larger --tile.")
+    return [Cut(patch_name(slicer.prefix, window), window) for window in grid.window.blocks(tile, tile)]
+
+
+def _plot_cuts(scene: Scene, path: Path, plot_id: str | None) -> list[Cut]:
+    plots = check_plots(read_areas(path), scene.grid, plot_id)
+    stems = [file_stem(name) for name in plots.names]
+    times = Counter(stem.casefold() for stem in stems)
+    cuts, missing = [], []
+    for number, (name, stem, shape) in enumerate(zip(plots.names, stems, plots.areas.shapes), 1):
+        if not (shown := shape & shapely.box(*scene.grid.window)).area:
+            missing.append(name)
+            continue
+        bounds = np.round(shown.bounds, 3)
+        window = Window(*map(int, np.floor(bounds[:2])), *map(int, np.ceil(bounds[2:])))
+        if window.width * window.height > TILES[1] ** 2:
+            raise InputError(f"Plot {name!r} in {path} is too large for one image. Use --tile instead of --plots.")
+        cuts.append(Cut(stem if times[stem.casefold()] == 1 else f"{stem}({number})", window, plot=shown))
+    if missing:
+        log.warning("Plots %s lie outside %s, and get no image.", listed(missing), scene.path)
+    return cuts
+
+
+def _usable(slicer: Slicer, cuts: list[Cut]) -> list[Cut]:
+    """Without cuts that show nothing and, for ultralytics, those that it would take for bare ground."""
+    scene, labels = slicer.scene, slicer.labels
+    if slicer.format == ULTRALYTICS and labels and labels.complete is not None:
+        ground = labels.complete.union()
+        cuts = [cut for cut in cuts if (ground & (cut.plot or shapely.box(*cut.window))).area > 1]
+
+    def has_data(cut: Cut) -> bool:
+        valid = scene.read(cut.window, (slicer.bands or scene.bands)[:1]).valid
+        return valid is None or bool(valid.any())
+
+    if not (kept := [cut for cut, is_kept in zip(cuts, ordered_map(has_data, cuts)) if is_kept]):
+        raise InputError(f"{scene.path} has no data where it would be cut. Check the mosaic, and any plots.")
+    return kept
+
+
+def _split(cuts: list[Cut], needs_both: bool) -> list[Cut]:
+    """Validation is one end of the field, so that it borders the training ground along one line only."""
+    corners = np.array([cut.window[:2] for cut in cuts])
+    along = np.lexsort(corners.T if np.ptp(corners[:, 1]) > np.ptp(corners[:, 0]) else corners.T[::-1])
+    areas = np.array([cuts[index].window.width * cuts[index].window.height for index in along], float)
+    first_val = 1 + int(np.abs(areas.cumsum() / areas.sum() - (1 - _VAL_SHARE))[: max(len(cuts) - 1, 1)].argmin())
+    if needs_both and len(cuts) < 2:
+        raise InputError("There is only one labelled image, and ultralytics needs two. Give a smaller --tile.")
+    return [replace(cuts[index], split="train" if rank < first_val else "val") for rank, index in enumerate(along)]
