@@ -183,11 +183,14 @@ def _first_row(rows: list[Row], expect: Sequence[str]) -> int:
     for index, (_, cells) in enumerate(rows[:30]):
         if widths[index] >= min(usual, 2) and find_heading(cells, *expect):
             return index
-    wide = [index for index, width in enumerate(widths) if width >= usual]
-    numeric = next((index for index in wide if any(map(is_number, rows[index][1]))), None)
-    # Titles may be as wide as the table. The header is the widest row of words, and of those the last.
-    words = [index for index in wide if numeric is not None and index < numeric]
-    return max(words, key=lambda index: (widths[index], index)) if 0 < len(words) <= 3 else wide[0]
+    first, *later = (index for index, width in enumerate(widths) if width >= usual)
+    # A title can split into as many cells as the table has. Then a second row of words is the header.
+    if len(later) > 1 and not any(map(is_number, rows[first][1] + rows[later[0]][1])):
+        is_set_apart = rows[later[0]][0] - rows[first][0] > 1 and rows[later[1]][0] - rows[later[0]][0] == 1
+        is_above_numbers = all(map(is_number, rows[later[1]][1]))
+        if is_above_numbers or (is_set_apart and any(map(is_number, rows[later[1]][1]))):
+            return later[0]
+    return first
 
 
 def _text_rows(path: Path) -> Iterator[Row]:

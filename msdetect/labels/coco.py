@@ -25,7 +25,6 @@ def read_coco(document: dict[str, Any], path: Path) -> list[Drawing]:
             [name for _, name in marks[image["id"]]],
             image=str(image["file_name"]),
             size=(int(image["width"]), int(image["height"])) if image.get("width") else None,
-            is_upright=True,
             is_accepted=bool(image.get(COMPLETE)),
         )
         for image in document["images"]

@@ -8,7 +8,7 @@ from rasterio.features import shapes as traced
 
 from msdetect.core.plants import Plants
 
-WHOLE_PICTURE_PIXELS = 1024**2  # People label all of a picture this small.
+_TILE = 640
 _NEIGHBOURS = 10  # This many usually reach into the next row.
 _FARTHEST_SHARE = 0.02
 _MOST_CELLS = 4096
@@ -19,7 +19,7 @@ def labelled_ground(plants: Plants, frame: shapely.Polygon) -> shapely.Geometry:
 
     That ground reaches half a plant's distance beyond the outer labels, so the next plant along stays outside.
     """
-    if frame.area <= WHOLE_PICTURE_PIXELS:
+    if _is_whole_picture(plants, frame):
         return frame
     if len(plants) <= _NEIGHBOURS:
         return shapely.union_all(shapely.box(*plants[~plants.is_point].boxes.T))
@@ -35,15 +35,25 @@ def labelled_ground(plants: Plants, frame: shapely.Polygon) -> shapely.Geometry:
     return _ground_among(plants.centres, bridge=0.75 * reach, margin=step / 2)
 
 
+def _is_whole_picture(plants: Plants, frame: shapely.Polygon) -> bool:
+    """People label all of a tile. They label all of a small image or a plot's strip too, unless they plainly stop."""
+    narrowest = min(np.subtract(frame.bounds[2:], frame.bounds[:2]))
+    if frame.area > (5 if narrowest <= _TILE else 2.6) * _TILE**2:
+        return False
+    is_few = frame.area <= _TILE**2 or len(plants) <= 2 * _NEIGHBOURS
+    return is_few or shapely.multipoints(plants.boxes.reshape(-1, 2)).convex_hull.area > 0.35 * frame.area
+
+
 def _ground_among(points: np.ndarray, bridge: float, margin: float) -> shapely.Geometry:
-    """The morphological closing of the points by a disc of radius `bridge`, grown by `margin`."""
+    """The morphological closing of the points by a disc of radius `bridge`, and the ground within `margin` of each."""
     corner = points.min(axis=0) - 2 * bridge
     extent = points.max(axis=0) + 2 * bridge - corner
     cell = max(margin / 5, extent.max() / _MOST_CELLS)
     is_empty = np.ones(np.ceil(extent / cell).astype(int)[::-1] + 1, np.uint8)
     is_empty[tuple(((points - corner) / cell).astype(int).T[::-1])] = 0
-    is_near = cv2.distanceTransform(is_empty, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) <= bridge / cell
+    distance = cv2.distanceTransform(is_empty, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    is_near = distance <= bridge / cell
     depth = cv2.distanceTransform(is_near.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    is_inside = depth > (bridge - margin) / cell
+    is_inside = (depth > bridge / cell) | (distance <= margin / cell)
     outlines = traced(is_inside.view(np.uint8), is_inside, transform=Affine.translation(*corner) @ Affine.scale(cell))
     return shapely.union_all([shapely.geometry.shape(outline).simplify(cell) for outline, _ in outlines])

@@ -113,7 +113,8 @@ def _combined(scene: Scene, matches: list[Match]) -> LabelledScene:
     matches = [match for match in matches if match.scene is scene or match.drawing.path not in direct]
     parts = [match.drawing.moved(partial(match.carry, target=scene.grid)).labels() for match in matches]
     frames = [match.outline(scene.grid) for match in matches]
-    plants = merge_plants([part.plants for part in parts], shapely.bounds(frames))
+    is_by_hand = [match.drawing.is_saved for match in matches]
+    plants = merge_plants([part.plants for part in parts], shapely.bounds(frames), is_by_hand)
     whole = shapely.box(*scene.grid.window)
     ground = _complete_ground(matches, parts, frames) & whole
     plants = plants[shapely.dwithin(whole, box_shapes(plants.boxes), SLOP_PX * 2)]

@@ -18,10 +18,14 @@ from msdetect.core.grid import Grid
 from msdetect.core.labels import Labels
 from msdetect.core.plants import ONE_CLASS, Plants
 from msdetect.core.vectors import repaired
+from msdetect.imagery.raster import Raster
 
 COMPLETE = "complete"  # The class of a shape inside which every plant is labelled.
 MAX_LABELS = 2_000_000
 SLOP_PX = 8  # Real sets have clicks a little beyond the edge.
+
+# For each EXIF orientation that swaps the axes, whether x and y are mirrored first.
+_FLIPS = {"5": (False, False), "6": (False, True), "7": (True, True), "8": (True, False)}
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +45,8 @@ class Drawing:
     image: str | None = None  # As the file names it.
     size: tuple[int, int] | None = None  # Width and height of that image, where the file records them.
     in_fractions: bool = False  # Of the image's width and height, instead of pixels.
-    is_upright: bool = False  # Drawn in a program that turns a photograph by its EXIF orientation.
     is_accepted: bool = False  # Declared to hold every plant of its image.
-    is_saved: bool = False  # Last written by a labelling program.
+    is_saved: bool = True  # By a labelling program, for all that is known; False for msdetect's own Labelme files.
     link: dict[str, Any] | None = None  # A patch's record of its source.
 
     @classmethod
@@ -106,7 +109,7 @@ class Drawing:
                     "Check the layer's CRS, and that the two files belong together."
                 )
             return on_ground.moved(lambda xy: grid.to_pixels(xy, crs))
-        placed = self._as_stored(grid, image)
+        placed = self._upright(grid, image)
         boxes = shapely.bounds(placed.shapes).reshape(-1, 4)
         outside = ~_reach(boxes, np.array(grid.window) + SLOP_PX * np.array([-1, -1, 1, 1]))
         if outside.any():
@@ -118,26 +121,23 @@ class Drawing:
             )
         return placed
 
-    def _as_stored(self, grid: Grid, image: Path) -> "Drawing":
-        """In the pixels of the file as it is stored, which is how scenes are read."""
-        stored = (grid.width, grid.height)
-        orientation = _exif_orientation(image) if self.is_upright else 1
-        if orientation > 4 and self.size == stored != stored[::-1]:  # This program did not turn it after all.
-            orientation = 1
-        shown = stored[::-1] if orientation > 4 else stored
-        if self.size not in (None, shown):
-            raise InputError(
-                f"{self.path} was drawn on an image of {' × '.join(map(str, self.size or ()))} pixels, but {image} "
-                f"is {grid.width} × {grid.height}. Put the image that was labelled beside it."
-            )
-        if orientation == 1 and not self.in_fractions:
+    def _upright(self, grid: Grid, image: Path) -> "Drawing":
+        """Scenes, and most labelling programs, turn a photograph by its EXIF orientation. Its size shows if not."""
+        shown = (grid.width, grid.height)
+        if self.in_fractions:
+            return self.moved(lambda xy: xy * shown)
+        if self.size is None or self.size == shown:
             return self
-
-        def turn_back(xy: np.ndarray) -> np.ndarray:
-            xy = (xy * shown if self.in_fractions else xy)[:, :: -1 if orientation > 4 else 1]
-            return np.where((orientation in (2, 3, 7, 8), orientation in (3, 4, 6, 7)), stored - xy, xy)
-
-        return self.moved(turn_back)
+        if (
+            self.size == shown[::-1]
+            and image.is_file()
+            and (orientation := Raster(image).tags.get("EXIF_Orientation", "")) in _FLIPS
+        ):
+            return self.moved(lambda xy: np.where(_FLIPS[orientation], shown[::-1] - xy, xy)[:, ::-1])
+        raise InputError(
+            f"{self.path} was drawn on an image of {self.size[0]} × {self.size[1]} pixels, but {image} is "
+            f"{grid.width} × {grid.height}. Put the image that was labelled beside it."
+        )
 
     @cached_property
     def _tree(self) -> shapely.STRtree:
@@ -195,17 +195,4 @@ def _without_holes(shapes: np.ndarray) -> list[shapely.Polygon]:
 
 
 def _reach(boxes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    return ((boxes[:, 2:] >= bounds[:2]) & (boxes[:, :2] <= bounds[2:])).all(axis=1)
-
-
-def _exif_orientation(image: Path) -> int:
-    if image.suffix.lower() not in (".jpg", ".jpeg"):
-        return 1
-    from PIL import ExifTags, JpegImagePlugin
-
-    try:
-        with JpegImagePlugin.JpegImageFile(image) as photograph:
-            orientation = photograph.getexif().get(ExifTags.Base.Orientation)
-    except SyntaxError:  # Another format under this name.
-        return 1
-    return orientation if orientation in range(1, 9) else 1
+    return np.asarray(((boxes[:, 2:] >= bounds[:2]) & (boxes[:, :2] <= bounds[2:])).all(axis=1))

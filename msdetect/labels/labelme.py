@@ -35,7 +35,6 @@ def read_labelme(document: dict[str, Any], path: Path) -> Drawing:
         classes,
         image=str(document.get("imagePath") or "") or None,
         size=_size(document),
-        is_upright=True,
         is_accepted=bool(flags & {ACCEPTED, COMPLETE}),
         is_saved=document.get("version") != UNSAVED_VERSION,
         link=document.get(LINK),

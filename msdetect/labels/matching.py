@@ -228,7 +228,7 @@ def _by_name(drawing: Drawing, own: list[_Named], names: dict[str, list[_Named]]
 
 
 def _one_flight(drawing: Drawing, hits: dict[Scene, np.ndarray]) -> list[Scene]:
-    """The scenes that a layer lies on. Neighbouring tiles share a few of its shapes; flights of one field share most."""
+    """The scenes that a layer is for. Neighbouring tiles share a few of its shapes; two flights share most."""
     stems = {scene: scene.path.resolve().stem for scene in hits}
     named = [s for s in hits if re.search(rf"(^|[\W_]){re.escape(stems[s])}($|[\W_])", drawing.path.stem, re.I)]
     if named:

@@ -9,12 +9,13 @@ import shapely
 from msdetect.core.metrics import box_iou
 from msdetect.core.plants import Plants
 
-_EDGE_PX = 2.0  # A box that ends this near its patch's border may have been cut by it.
+_EDGE_PX = 2.0  # A box drawn by hand that ends this near its patch's border may have been cut by it.
+_ROUNDING_PX = 0.01
 _LEAST_IOU = 0.3
 _NEAR = 0.35  # Two clicks are one plant when they are closer than this share of the usual distance between plants.
 
 
-def merge_plants(parts: Sequence[Plants], frames: np.ndarray) -> Plants:
+def merge_plants(parts: Sequence[Plants], frames: np.ndarray, is_by_hand: Sequence[bool]) -> Plants:
     """Each part was labelled inside its frame, one of (n, 4) boxes. A part's own plants are never joined."""
     plants = Plants.join(parts)
     if sum(len(part) > 0 for part in parts) < 2:
@@ -23,7 +24,8 @@ def merge_plants(parts: Sequence[Plants], frames: np.ndarray) -> Plants:
     outward = np.array([-1, -1, 1, 1]) * _EDGE_PX
     # Frames grow, and cut boxes with them, so that patches that only abut share a strip.
     reach = frames[owners] + outward
-    is_cut = (np.abs(plants.boxes - frames[owners]) <= _EDGE_PX) & ~plants.is_point[:, None]
+    gaps = np.where(plants.is_point[:, None], np.inf, np.abs(plants.boxes - frames[owners]))
+    is_cut = gaps <= np.where(is_by_hand, _EDGE_PX, _ROUNDING_PX)[owners, None]
     boxes = np.where(is_cut, reach, plants.boxes)
     radius = _NEAR * usual_distance(parts) if plants.is_point.any() else 0.0
     padded = boxes + plants.is_point[:, None] * np.array([-1, -1, 1, 1]) * radius / 2
@@ -36,7 +38,10 @@ def merge_plants(parts: Sequence[Plants], frames: np.ndarray) -> Plants:
     distance = np.linalg.norm(plants.centres[first] - plants.centres[second], axis=1)
     has_point = plants.is_point[first] | plants.is_point[second]
     likeness = np.where(has_point, 1 - distance / max(radius, 1e-9), overlap - _LEAST_IOU)
-    best = np.argsort(-likeness, kind="stable")[: (likeness >= 0).sum()]
+    # Where patches meet only at a corner, any two boxes there look alike, so those pairs come last.
+    is_corner = (high - low).max(axis=1, initial=0) <= 4 * _EDGE_PX
+    best = np.lexsort((-likeness, is_corner))
+    best = best[likeness[best] >= 0]
     return _united(plants, _clusters(first[best], second[best], owners))
 
 

@@ -117,7 +117,7 @@ def cropped(labels: Labels, window: Window) -> Labels:
     plants = labels.plants
     low, high = plants.boxes[:, :2], plants.boxes[:, 2:]
     shows = (low < window[2:]) & ((high > window[:2]) | (low >= window[:2]))
-    plants = plants[shows.all(axis=1)].moved(np.negative(window[:2]))
+    plants = plants[shows[:, 0] & shows[:, 1]].moved(np.negative(window[:2]))
     plants = replace(plants, boxes=np.clip(plants.boxes, 0, _size(window) * 2))
     if labels.complete is None:
         return Labels(plants)

@@ -35,7 +35,6 @@ def _read_voc(root: Element, path: Path) -> Drawing:
         [entry.findtext("name", "") for entry in objects],
         image=root.findtext("filename", "").strip() or None,
         size=(width, height) if width and height else None,
-        is_upright=True,
     )
 
 
@@ -52,7 +51,6 @@ def _read_cvat_image(image: Element, path: Path) -> Drawing:
         [name for _, name in marks],
         image=image.attrib["name"],
         size=(int(image.attrib["width"]), int(image.attrib["height"])),
-        is_upright=True,
     )
 
 

@@ -35,7 +35,7 @@ def read_yolo(rows: list[Row], path: Path) -> Drawing:
         values = values[: len(values) // 2 * 2]  # An odd last value is a confidence.
         shapes.append(outline(values) if len(values) > 4 else _box(*values))
         classes.append(names.get(int(number), str(int(number))))
-    return Drawing.of(path, shapes, classes, in_fractions=True, is_upright=True)
+    return Drawing.of(path, shapes, classes, in_fractions=True)
 
 
 def yolo_text(labels: Labels, size: tuple[int, int], names: Sequence[str]) -> str:

@@ -1,0 +1,99 @@
+import json
+import zipfile
+
+import numpy as np
+import pytest
+import shapely
+
+from msdetect.core.errors import InputError
+from msdetect.core.grid import reproject
+from msdetect.core.vectors import read_areas, read_features, read_layers, write_features, write_layers
+
+UTM = "EPSG:32648"
+PLOTS = shapely.box([500_000, 500_020], 2_700_000, [500_010, 500_030], 2_700_005)
+NAMES = ["007", "烟田一 <b>&"]
+
+
+def geojson(path, *rings, **members):
+    features = [{"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}} for ring in rings]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features, **members}))
+    return path
+
+
+def in_utm(found):
+    return shapely.transform(found.shapes, lambda xy: reproject(xy, found.crs, UTM))
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".shp", ".kml"])
+def test_areas_round_trip(tmp_path, suffix):
+    path = tmp_path / "地块" / f"plots{suffix}"
+    write_features(path, PLOTS, {"plot": NAMES, "n": np.array([3, 4]), "gap": [None, 2.5], "fid": ["a", "a"]}, UTM)
+    areas = read_areas(path)
+    assert [areas.attributes[column] for column in ("plot", "n", "gap")] == [NAMES, ["3", "4"], ["", "2.5"]]
+    np.testing.assert_allclose(shapely.bounds(in_utm(areas)), shapely.bounds(PLOTS), atol=1e-4, rtol=0)
+
+
+def test_gpx_is_in_degrees(tmp_path):
+    points = shapely.centroid(PLOTS)
+    write_features(tmp_path / "gaps.gpx", points, {"name": NAMES, "row": [1, 2]}, UTM)
+    found = read_features(tmp_path / "gaps.gpx")
+    assert found.attributes["name"] == NAMES
+    assert shapely.distance(in_utm(found), points).max() < 1e-3
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".shp"])
+def test_pixels_stay_pixels(tmp_path, suffix):
+    write_features(tmp_path / f"a{suffix}", shapely.box([0.25], 1, 60, 70), {}, None)
+    areas = read_areas(tmp_path / f"a{suffix}")
+    assert (areas.crs, areas.shapes[0].bounds) == (None, (0.25, 1, 60, 70))
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".shp", ".kml", ".gpx"])
+def test_nothing_to_write(tmp_path, suffix):
+    write_features(tmp_path / f"a{suffix}", np.array([]), {"name": []}, UTM)
+    assert len(read_features(tmp_path / f"a{suffix}")) == 0
+
+
+def test_pixels_drawn_in_qgis_are_flipped(tmp_path):
+    path = geojson(tmp_path / "a.geojson", [[0, -10], [50, -10], [50, -40], [0, -10]])
+    assert read_areas(path).shapes[0].bounds == (0, 10, 50, 40)
+
+
+def test_a_bow_tie_is_repaired(tmp_path):
+    path = geojson(tmp_path / "a.geojson", [[0, 0], [10, 10], [10, 0], [0, 10], [0, 0]])
+    assert read_areas(path).shapes[0].area == 50
+
+
+def test_kmz(tmp_path):
+    write_features(tmp_path / "a.kml", PLOTS, {"plot": NAMES}, UTM)
+    with zipfile.ZipFile(tmp_path / "a.kmz", "w") as archive:
+        archive.write(tmp_path / "a.kml", "doc.kml")
+    assert read_areas(tmp_path / "a.kmz").attributes == {"plot": NAMES}
+
+
+def test_two_layers_of_polygons_are_not_mixed(tmp_path):
+    write_layers(tmp_path / "a.gpkg", {"plots": (PLOTS, {}), "field": (PLOTS[:1], {})}, UTM)
+    assert [(layer.name, len(layer)) for layer in read_layers(tmp_path / "a.gpkg")] == [("plots", 2), ("field", 1)]
+    with pytest.raises(InputError, match="several layers of polygons: plots, field"):
+        read_areas(tmp_path / "a.gpkg")
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".shp", ".kml"])
+def test_a_file_that_points_to_another_is_refused(tmp_path, suffix):
+    write_features(tmp_path / "other.gpkg", PLOTS, {}, UTM)
+    layer = f'<OGRVRTLayer name="other"><SrcDataSource>{tmp_path / "other.gpkg"}</SrcDataSource></OGRVRTLayer>'
+    (tmp_path / f"a{suffix}").write_text(f"<OGRVRTDataSource>{layer}</OGRVRTDataSource>")
+    with pytest.raises(InputError, match=rf"a\{suffix} is not"):
+        read_areas(tmp_path / f"a{suffix}")
+
+
+def test_a_linked_crs_is_refused(tmp_path):
+    link = {"type": "link", "properties": {"href": "crs.wkt"}}
+    with pytest.raises(InputError, match="with its CRS"):
+        read_areas(geojson(tmp_path / "a.geojson", [[0, 0], [9, 0], [9, 9], [0, 0]], crs=link))
+
+
+def test_points_are_not_areas(tmp_path):
+    write_features(tmp_path / "a.gpkg", shapely.centroid(PLOTS), {}, UTM)
+    with pytest.raises(InputError, match="holds no polygons"):
+        read_areas(tmp_path / "a.gpkg")

@@ -1,0 +1,216 @@
+import logging
+import shutil
+
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+
+import msdetect
+from msdetect.core.errors import InputError
+from msdetect.core.grid import Window
+from msdetect.core.labels import Labels
+from msdetect.core.plants import Plants
+from msdetect.imagery.sources import open_scene
+from msdetect.labels.coverage import labelled_ground
+from msdetect.labels.dataset import NoLabels, find_labelled
+from msdetect.labels.folders import own_split
+from msdetect.labels.merging import merge_plants
+from msdetect.labels.patches import cropped, list_patches, read_patch, save_patch, write_patch
+from tests.labels.ground import assert_same, edit_json, lattice, layer, raster
+
+PLANTS = Plants.from_centres(lattice(10, 6), 14)
+POINTS = shapely.points(lattice(10, 6))
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A flight whose colour mosaic has twice the detail, its stack, and a mosaic of other ground."""
+    raster(tmp_path / "result.tif", (400, 240), pixel=0.01)
+    grid = raster(tmp_path / "result_NIR.tif", bands=["NIR"], dtype="uint16")
+    msdetect.stack([tmp_path], bands="RGN", output=tmp_path / "RGN.tif")
+    raster(tmp_path / "plot.tif", east=50)
+    return tmp_path, grid
+
+
+def test_a_flight_and_its_stack_come_once(project, caplog):
+    folder, grid = project
+    area = shapely.box(0, 0, 100, 120)
+    layer(folder / "labels/field.geojson", grid, [*POINTS[:5], area], ["tobacco"] * 5 + ["complete"])
+    layer(folder / "truth/plot.geojson", grid, POINTS, ["tobacco"] * 60)
+    layer(folder / "plots.geojson", grid, [area], ["north"])
+    with caplog.at_level(logging.INFO):
+        (found,) = find_labelled([folder])
+    assert (found.scene.path, found.labels.plants.per_class()) == (folder, {"tobacco": 5})
+    assert found.labels.complete.union().area == pytest.approx(area.area)
+    assert "no labels of their own: plot.tif." in caplog.text
+    assert [entry.scene.path.name for entry in find_labelled([folder / "RGN.tif"])] == ["RGN.tif"]
+    assert len(find_labelled([folder, folder / "RGN.tif"])[0].labels.plants) == 5
+    with pytest.raises(NoLabels):
+        find_labelled([folder / "plot.tif"])
+
+
+@pytest.mark.parametrize("data", ["", "RGN.tif"])
+def test_labels_on_one_band_file_serve_the_flight(project, data):
+    folder, _ = project
+    (folder / "result.txt").write_text("100,60\n")
+    assert_same(find_labelled([folder / data])[0].labels.plants.centres, [[50, 30]])
+
+
+def test_a_name_settles_which_flight_was_labelled(tmp_path):
+    raster(tmp_path / "june.tif")
+    layer(tmp_path / "labels/field.gpkg", raster(tmp_path / "july.tif"), POINTS, [""] * 60)
+    with pytest.raises(InputError, match="different flights"):
+        find_labelled([tmp_path])
+    (tmp_path / "labels/field.gpkg").rename(tmp_path / "labels/plants-june.gpkg")
+    assert [entry.scene.path.name for entry in find_labelled([tmp_path])] == ["june.tif"]
+    with pytest.raises(NoLabels):
+        find_labelled([tmp_path / "july.tif"])
+
+
+def test_flights_in_subfolders_share_a_labels_folder(tmp_path):
+    for date in ("june", "july"):
+        raster(tmp_path / date / "result.tif")
+        grid = raster(tmp_path / date / "result_NIR.tif", bands=["NIR"])
+    layer(tmp_path / "labels/june.shp", grid, POINTS, [""] * 60)
+    for data in (tmp_path, tmp_path / "june"):
+        assert [entry.scene.path.name for entry in find_labelled([data])] == ["june"]
+    with pytest.raises(NoLabels):
+        find_labelled([tmp_path / "july"])
+
+
+def test_one_layer_covers_several_tiles(tmp_path):
+    raster(tmp_path / "east.tif", (100, 120), east=2)
+    layer(tmp_path / "labels/all.geojson", raster(tmp_path / "west.tif", (100, 120)), POINTS, [""] * 60)
+    assert [len(entry.labels.plants) for entry in find_labelled([tmp_path])] == [30, 30]
+
+
+def test_a_layer_on_no_scene_is_refused(tmp_path):
+    raster(tmp_path / "b.tif", east=5)
+    layer(tmp_path / "labels/all.geojson", raster(tmp_path / "a.tif"), shapely.points([[9000, 0]]), [""])
+    with pytest.raises(InputError, match="outside every scene"):
+        find_labelled([tmp_path])
+
+
+def test_complete_areas_in_a_file_of_their_own(tmp_path):
+    grid = raster(tmp_path / "a.tif")
+    layer(tmp_path / "labels/plants.gpkg", grid, POINTS, [""] * 60)
+    layer(tmp_path / "labels/complete.gpkg", grid, [shapely.box(0, 0, 40, 40)], [""])
+    (found,) = find_labelled([tmp_path])
+    assert (len(found.labels.plants), round(found.labels.complete.union().area)) == (4, 1600)
+
+
+def test_images_and_labels_folders_with_a_split(tmp_path):
+    for split, points in (("train", "1,2\n"), ("val", "")):
+        raster(tmp_path / "images" / split / "a.tif")
+        (tmp_path / "labels" / split).mkdir(parents=True)
+        (tmp_path / "labels" / split / "a.txt").write_text(points)
+    raster(tmp_path / "images/train/unlabelled.tif")
+    parts = [[tmp_path], *own_split([tmp_path])]
+    assert [[len(entry.labels.plants) for entry in find_labelled(part)] for part in parts] == [[1, 0], [1], [0]]
+
+
+def test_classes(tmp_path):
+    raster(tmp_path / "a.tif")
+    (tmp_path / "a.csv").write_text("x,y,class\n1,1,Corn\n20,2,corn\n40,3,Weed\n")
+    assert find_labelled([tmp_path])[0].labels.plants.per_class() == {"Corn": 2, "Weed": 1}
+    assert find_labelled([tmp_path], classes="corn")[0].labels.plants.per_class() == {"Corn": 2}
+    with pytest.raises(InputError, match="some of: Corn, Weed"):
+        find_labelled([tmp_path], classes="maize")
+
+
+@pytest.mark.parametrize("steps", [(40, 40), (15, 70), (80, 35)])
+def test_unlabelled_plants_of_a_mosaic_stay_outside_the_inferred_ground(steps):
+    rng = np.random.default_rng(0)
+    points = lattice(2000 // steps[0], 2000 // steps[1], 1) * steps
+    points = (points + rng.normal(0, 1.5, points.shape))[rng.random(len(points)) > 0.05]
+    chosen = shapely.box(100, 100, 900, 400) | shapely.box(100, 100, 400, 900) | shapely.box(1400, 1300, 1900, 1800)
+    is_labelled, frame = shapely.contains_xy(chosen, points), shapely.box(0, 0, 2000, 2000)
+    ground = labelled_ground(Plants.from_centres(points[is_labelled]), frame)
+    is_inside = shapely.contains_xy(ground, points)
+    assert is_inside[is_labelled].all()
+    assert is_inside[~is_labelled].sum() <= 0.01 * is_labelled.sum()  # A notch looks the same as a missing plant.
+    assert ground.area > 0.75 * chosen.area
+    assert labelled_ground(Plants.from_centres(points), frame) == frame
+
+
+def test_a_partly_labelled_mosaic_is_not_complete(tmp_path, caplog):
+    raster(tmp_path / "a.tif", (1200, 1000), bands=["NIR"])
+    np.savetxt(tmp_path / "a.txt", lattice(10, 6), delimiter=",")
+    assert_same([find_labelled([tmp_path])[0].labels.complete.union().bounds], [[0, 0, 200, 120]], within=3)
+    assert "does not say which ground" in caplog.text
+    (tmp_path / "a.txt").write_text("5,5\n")
+    with pytest.raises(InputError, match="Draw a polygon labelled 'complete'"):
+        find_labelled([tmp_path])
+
+
+@given(st.integers(0, 999), st.integers(45, 150), st.sampled_from([0, 7, 30]), st.sampled_from([0, 16, 30]))
+def test_patches_merge_into_the_plants_that_they_were_cut_from(seed, tile, overlap, size):
+    plants = Plants.from_centres(lattice(9, 9, 30) + 10 + np.random.default_rng(seed).uniform(-4, 4, (81, 2)), size)
+    windows = [
+        Window(w.left, w.top, w.right + overlap, w.bottom + overlap) for w in Window(0, 0, 290, 290).blocks(tile, tile)
+    ]
+    parts = [cropped(Labels(plants), window).plants.moved(window[:2]) for window in windows]
+    assert_same(merge_plants(parts, np.array(windows), [size < 30] * len(parts)).boxes, plants.boxes)
+
+
+def test_boxes_drawn_nearly_to_a_border_are_joined():
+    left, right = Plants.from_boxes([[80, 10, 99, 40]]), Plants.from_boxes([[101.5, 14, 112, 38], [101, 42, 120, 50]])
+    merged = merge_plants([left, right], np.array([[0, 0, 100, 50], [100, 0, 200, 50]]), [True] * 2)
+    assert_same(merged.boxes, [[80, 10, 112, 40], [101, 42, 120, 50]])
+
+
+def test_a_plant_clicked_on_both_sides_of_a_border_is_one():
+    left, right = Plants.from_centres([[38, 10], [97, 10], [68, 10]]), Plants.from_centres([[103, 12], [130, 10]])
+    assert len(merge_plants([left, right], np.array([[0, 0, 100, 50], [100, 0, 200, 50]]), [True] * 2)) == 4
+
+
+@pytest.fixture
+def patches(tmp_path):
+    raster(tmp_path / "project/a.tif", bands=["R", "G", "NIR"], dtype="uint16")
+    scene, folder = open_scene(tmp_path / "project/a.tif"), tmp_path / "project/labels"
+    windows = [Window(0, 0, 50, 60), Window(50, 0, 100, 60), Window(120, 60, 180, 120)]
+    return scene, windows, [write_patch(scene, window, PLANTS, folder, accepted=False) for window in windows]
+
+
+def test_only_checked_patches_are_used(patches, caplog):
+    scene, _, (first, second, third) = patches
+    with pytest.raises(NoLabels, match="have been checked"):
+        find_labelled([scene.path.parent])
+    edit_json(first, flags={"accepted": True})
+    edit_json(second, version="5.8.1")
+    (found,) = find_labelled([scene.path.parent])
+    assert (found.scene.path.name, found.files) == ("a.tif", (first, second))
+    assert_same(found.labels.plants.centres, lattice(5, 3))
+    assert found.labels.complete.union().equals(shapely.box(0, 0, 100, 60))
+    assert third.name in caplog.text
+    edit_json(third, shapes=[])
+    (found,) = find_labelled([scene.path])
+    assert (len(found.labels.plants), found.labels.complete.union().area) == (15, 100 * 60 + 60 * 60)
+
+
+def test_corrected_patches_are_not_replaced(patches):
+    scene, windows, paths = patches
+    save_patch(paths[0], PLANTS[:1])
+    write_patch(scene, windows[1], PLANTS[:0], paths[0].parent, accepted=False)
+    with pytest.raises(InputError, match="--force"):
+        write_patch(scene, windows[0], PLANTS, paths[0].parent, accepted=False)
+    states = {patch.path: (len(patch.plants), patch.is_checked) for patch in list_patches(scene.path.parent)}
+    assert [states[path] for path in paths] == [(1, True), (0, False), (9, False)]
+    write_patch(scene, windows[0], PLANTS, paths[0].parent, accepted=False, force=True)
+    assert len(read_patch(paths[0]).plants) == 9
+
+
+def test_links_survive_a_move_and_a_new_resolution(patches, tmp_path):
+    save_patch(patches[2][2], PLANTS)
+    moved = shutil.copytree(tmp_path / "project", tmp_path / "烟田")
+    raster(moved / "a.tif", (400, 240), bands=["R", "G", "NIR"], pixel=0.01)
+    (found,) = find_labelled([moved])
+    assert found.scene.path.parent == moved
+    assert_same(found.labels.plants.centres, 2 * (lattice(3, 3) + np.array([120, 60])))
+    shutil.move(moved / "labels", tmp_path / "alone")
+    assert find_labelled([tmp_path / "alone"])[0].scene.path.parent.name == "project"
+    shutil.rmtree(tmp_path / "project")
+    with pytest.raises(InputError, match=r"a\.tif, which is missing"):
+        find_labelled([tmp_path / "alone"])
