@@ -115,7 +115,8 @@ def _cell_shares(
         for shapes in (_clipped(ground, frame), [shape])
     )
     seen, inside = (
-        mask.reshape(height, fine, width, fine).sum((1, 3)) for mask in (is_covered, is_covered & is_inside)
+        mask.reshape(height, fine, -1).sum(axis=1, dtype=np.float32).reshape(height, width, fine) @ np.ones(fine)
+        for mask in (is_covered, is_covered & is_inside)
     )
     return cells, inside / np.maximum(seen, 1)
 

@@ -30,5 +30,6 @@ def corrected_total(detected: np.ndarray, checked: np.ndarray, total: float, pat
     estimate = total * checked.sum() / detected.sum()
     without_each = total * (checked.sum() - checked) / (detected.sum() - detected)
     variance = max((n - 1) * without_each.var(), (total / detected.sum()) ** 2) * (1 - n / patches)
-    margin = stdtrit(n - 1, 0.975) * np.sqrt(variance)
+    # Bare patches say nothing of the ratio, so they add no degrees of freedom.
+    margin = stdtrit(np.count_nonzero(detected + checked) - 1, 0.975) * np.sqrt(variance)
     return Interval(float(estimate), float(max(estimate - margin, checked.sum())), float(estimate + margin))

@@ -78,11 +78,16 @@ def listed(names: list[str], most: int = 5) -> str:
 def _id_column(attributes: dict[str, list[str]], plot_id: str | None) -> str | None:
     if plot_id is None:
         known = [found for name in ID_COLUMNS if (found := find_heading(list(attributes), name))]
-        return next((column for column in known if any(attributes[column])), None)
+        distinct = [column for column, values in attributes.items() if _looks_like_names(values)]
+        return next((column for column in known + distinct if any(attributes[column])), None)
     if (column := find_heading(list(attributes), plot_id)) is None:
         columns = ", ".join(attributes) or "none"
         raise InputError(f"The plots have no column {plot_id!r}. Give --plot-id one of their columns: {columns}.")
     return column
+
+
+def _looks_like_names(values: list[str]) -> bool:
+    return len(values) > 1 and not _naming_fault(values) and not any("." in value for value in values)
 
 
 def _naming_fault(names: list[str]) -> str | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
-from msdetect.core.tables import Table, read_table
+from msdetect.core.tables import Table, find_heading, read_table
 from msdetect.field.plots import ID_COLUMNS, Plots, listed
 
 SEED_COLUMNS = (
@@ -30,11 +30,14 @@ def read_sowing(path: PathLike, plots: Plots) -> Sowing:
     table = read_table(path, expect=SEED_COLUMNS)
     id_column = table.heading(plots.id_column or "plot", *ID_COLUMNS)
     seed_column = table.heading(*SEED_COLUMNS)
-    lines = _lines_of_plots(table, id_column, plots.names)
+    # Plots may have two kinds of identifier, and the table may use the other one.
+    names = plots.areas.attributes.get(find_heading(list(plots.areas.attributes), id_column) or "", [])
+    names = names if len(set(names)) == len(plots) else plots.names
+    lines = _lines_of_plots(table, id_column, names)
     if not lines:
         raise InputError(
             f"{path} names none of the plots: its column {id_column!r} has {listed(table.columns[id_column])}, and "
-            f"the plots are {listed(plots.names)}. Choose the plots' matching column with --plot-id."
+            f"the plots are {listed(names)}. Choose the plots' matching column with --plot-id."
         )
     columns = {heading: [cells[line] for line in lines.values()] for heading, cells in table.columns.items()}
     joined = Table(table.path, columns, [table.lines[line] for line in lines.values()])

@@ -7,7 +7,7 @@ import numpy as np
 
 from msdetect.core.count import Count
 from msdetect.core.errors import InputError
-from msdetect.field.gaps import Gaps, find_gaps
+from msdetect.field.gaps import Gaps, find_gaps, spacing_indices
 from msdetect.field.ground import pixel_size
 from msdetect.field.plane import as_points
 from msdetect.field.plots import Plots
@@ -62,6 +62,18 @@ def find_stand(
         return np.where(is_covered, 0 if plots is None else plots.areas.locate(points / scale), -1)
 
     gaps = find_gaps(rows, plant_spacing, parcels)
+    _warn_of_doubts(rows, gaps, plant_spacing)
+    return Stand(scale, rows, gaps)
+
+
+def _warn_of_doubts(rows: Rows, gaps: Gaps, plant_spacing: float | None) -> None:
+    if rows.weed_share > 0.15:
+        logger.warning(
+            "%.0f%% of the plants are off the rows. They may be weeds, or crop in rows too short or uneven to trace.",
+            100 * rows.weed_share,
+        )
+    if not plant_spacing and (spacing_indices(gaps.distances, gaps.plant_spacing)["quality_of_feed_index"] or 0) < 65:
+        logger.warning("The spacing is so uneven that the missing plants are a rough guess. Give --plant-spacing.")
     if rows.is_grid:
         logger.warning("The plants stand on a grid, so the rows could as well be drawn in another direction.")
     if plant_spacing and not 0.75 < gaps.usual_distance / plant_spacing < 1.33:
@@ -70,4 +82,3 @@ def find_stand(
             gaps.usual_distance,
             plant_spacing,
         )
-    return Stand(scale, rows, gaps)

@@ -20,7 +20,7 @@ _MOST_SOIL = {"NDVI": 0.45, "NDRE": 0.2, "GNDVI": 0.45, "EXG": 0.15}  # Above th
 
 
 def available_indices(scene: Scene) -> list[str]:
-    found = []
+    found: list[str] = []
     for index in INDICES:
         with suppress(InputError):
             found += scene.resolve([index])

@@ -91,7 +91,7 @@ class _Field:
 
     def blur(self, cells: np.ndarray, least: float = 0) -> np.ndarray:
         """Enough to hide single plants and rows, and at least `least` pixels."""
-        sigma = np.clip(max(2 * self.spread / self.scale[0], least) / self.cell[0], 2, _CELLS / 5)
+        sigma = np.clip(max(1.3 * self.spread / self.scale[0], least) / self.cell[0], 2, _CELLS / 5)
         return gaussian_filter(cells.astype(float), sigma, mode="constant")
 
     def canvas(self) -> tuple[Figure, Any]:
@@ -182,9 +182,10 @@ def _survival_map(field: _Field, survived: np.ndarray, lost: np.ndarray, new: np
 
 
 def _share(field: _Field, these: np.ndarray, others: np.ndarray) -> np.ndarray:
-    part = field.blurred(these)
-    whole = part + field.blurred(others)
-    return np.where(whole > 0.15 * whole.max(), 100 * ratio(part, whole), np.nan)
+    least = 5 * field.spread / field.scale[0]  # A share needs some hundreds of plants to be steady.
+    part = field.blurred(these, least=least)
+    whole = part + field.blurred(others, least=least)
+    return np.where(whole > 0.3 * whole.max(), 100 * ratio(part, whole), np.nan)
 
 
 def _plot_map(field: _Field, shapes: np.ndarray, counts: np.ndarray) -> Figure:

@@ -1,13 +1,13 @@
 """A report's folder, in which only what an earlier report wrote is ever replaced."""
 
 import json
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from msdetect.core.errors import InputError
+from msdetect.core.files import atomic
 
 SUMMARY = "report.json"
 PAGE = "report.html"
@@ -37,14 +37,16 @@ def check_folder(folder: Path, inputs: Iterable[Path]) -> None:
 @contextmanager
 def rewriting(folder: Path) -> Iterator[Path]:
     """Yield a folder whose files, if the block succeeds, take the place of the earlier report's."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as draft:
-        yield Path(draft)
-        for name in reversed(_FILES):  # A file that is open in Excel stops this before the summary changes.
-            if Path(draft, name).exists():
-                Path(draft, name).replace(folder / name)
+    with atomic(folder / SUMMARY) as summary:
+        yield summary.parent
+        targets = [folder / name for name in _FILES if name != SUMMARY]
+        for target in filter(Path.exists, targets):
+            target.open("r+b").close()  # On Windows, a file that is open in Excel fails here, before any changes.
+        for target in targets:
+            if summary.with_name(target.name).exists():
+                summary.with_name(target.name).replace(target)
             else:
-                (folder / name).unlink(missing_ok=True)
+                target.unlink(missing_ok=True)
 
 
 def _earlier(folder: Path) -> dict[str, Any]:

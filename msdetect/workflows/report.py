@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -59,7 +60,7 @@ def report(
 
     Plots are taken to be drawn on the earliest date. Rows, gaps and the error bar are of the latest.
     """
-    paths = [_result_path(path) for path in ([results] if isinstance(results, str | Path) else results)]
+    paths = [_result_path(path) for path in ([results] if isinstance(results, str | os.PathLike) else results)]
     files = {name: Path(p) for name, p in (("Plots", plots), ("Sowing table", sowing), ("Boundary", boundary)) if p}
     _check_options(paths, plots, plot_id or sowing, yield_per_plant)
     with _collected_warnings() as notes:

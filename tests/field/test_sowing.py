@@ -31,6 +31,12 @@ def test_tables_as_spreadsheets_save_them(tmp_path, text):
     assert (sowing.seeds.tolist(), sowing.attributes) == ([120, 80, 1000], {"variety": ["Alba", "01", "C"]})
 
 
+def test_a_table_that_uses_the_plots_other_identifier(tmp_path):
+    (tmp_path / "sown.csv").write_text("plot,seeds\n1,10\n2,20\n", encoding="utf-8")
+    areas = Areas(PLOTS.areas.shapes[:2], {"plot_id": ["1", "2"], "plot": ["2", "1"]})
+    assert read_sowing(tmp_path / "sown.csv", Plots(areas, ["1", "2"], "plot_id")).seeds.tolist() == [20, 10]
+
+
 def test_a_workbook_that_lacks_a_plot(tmp_path, caplog):
     book = Workbook()
     for line in (["Sown in May"], [], ["Plot", "Seeds"], [7, 120.0], ["A 2", 80]):

@@ -166,7 +166,7 @@ def test_canopy_area_and_indices(no_figures):
 
 def test_corrected_patches_give_an_error_bar_and_are_kept(no_figures):
     truth = as_count(planted(2, shape=(30, 60), missing=0).points, widths=0.3)
-    is_seen = np.random.default_rng(2).random(len(truth.plants)) > 0.15
+    is_seen = np.random.default_rng(0).random(len(truth.plants)) > 0.15
     name = saved("short", photographed(replace(truth, plants=truth.plants[is_seen]), truth.plants))
     drawn = msdetect.report(name, check=12, canopy=False)
     assert (drawn["interval"], drawn["check"]["drawn"], drawn["check"]["checked"]) == (None, 12, 0)
