@@ -42,6 +42,9 @@ Model = Annotated[str | None, typer.Option(metavar="M.msd", help="A model, or 's
 Preset = Annotated[
     str | None, typer.Option(metavar="NAME", help="A paper's own settings: tobacco-paper, soybean-paper.")
 ]
+Device = Annotated[str, typer.Option(metavar="NAME", help="cpu, cuda, or auto: a GPU where it is faster.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Val = Annotated[Path | None, typer.Option(metavar="DATA", help="Labelled imagery on which to calibrate.")]
 
 
 @app.callback()

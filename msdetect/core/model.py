@@ -1,4 +1,4 @@
-"""The `.msd` model file: a zip of a JSON card, safetensors weights and ONNX graphs. Nothing in it is code."""
+"""The `.msd` model file: a zip of a JSON card, safetensors weights and an ONNX graph. Nothing in it is code."""
 
 import zipfile
 import zlib
@@ -18,8 +18,9 @@ DETECTORS = ("yolov8n", "yolov8s", "yolov8m", "yolov8l", "yolov8x", "yolov5s")
 REGRESSORS = ("plotcounter", "tasselnetv2plus", "cbam-tasselnetv2plus", "yolov5s-counter")
 STARTER = Path(__file__).parents[1] / "starter.msd"
 
-CARD, WEIGHTS, GRAPH, INT8_GRAPH = "card.json", "weights.safetensors", "graph.onnx", "graph-int8.onnx"
-_MAX_BYTES = {CARD: 2**20, WEIGHTS: 2**30, GRAPH: 2**30, INT8_GRAPH: 2**30}
+CARD, WEIGHTS, GRAPH = "card.json", "weights.safetensors", "graph.onnx"
+INT8_GRAPH, INT8_WEIGHTS = "int8.xml", "int8.bin"  # Optional: the same network in OpenVINO's format, quantised.
+_MAX_BYTES = {CARD: 2**20, WEIGHTS: 2**29, GRAPH: 2**29, INT8_GRAPH: 2**24, INT8_WEIGHTS: 2**29}
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]

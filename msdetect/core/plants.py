@@ -82,11 +82,12 @@ class Plants:
         return dict(zip(self.names, np.bincount(self.classes, minlength=len(self.names)).tolist()))
 
     def with_names(self, names: tuple[str, ...]) -> "Plants":
-        """The same plants, indexed into a list of classes that includes theirs."""
+        """The same plants, indexed into a list that includes every class they use."""
         if names == self.names:
             return self
-        return replace(self, classes=np.array([names.index(n) for n in self.names], int)[self.classes], names=names)
+        numbers = [names.index(name) if plants else 0 for name, plants in self.per_class().items()]
+        return replace(self, classes=np.array(numbers, int)[self.classes], names=names)
 
     def moved(self, offset: ArrayLike = (0, 0), scale: ArrayLike = (1, 1)) -> "Plants":
         """Scaled by (x, y) about the origin, then shifted by (x, y)."""
-        return replace(self, boxes=self.boxes * np.tile(scale, 2) + np.tile(offset, 2))
+        return replace(self, boxes=self.boxes * np.tile(np.asarray(scale), 2) + np.tile(np.asarray(offset), 2))

@@ -31,6 +31,9 @@ class Detector(nn.Module):
             self.yolo.model[unused] = nn.Identity()
         head.f, head.stride, head.nl = head.f[:levels], head.stride[:levels], levels
         head.cv2, head.cv3 = head.cv2[:levels], head.cv3[:levels]
+        for layer in self.yolo.model:
+            if hasattr(layer, "forward_split"):  # The same sums, in a graph that needs no shapes to split channels.
+                layer.forward = layer.forward_split
         features = head.cv3[0][-1].in_channels
         self.centres = nn.Conv2d(features, (STRIDES[0] // _CENTRE_CELL) ** 2, 1)
         self.density = nn.Conv2d(features, 1, 1)

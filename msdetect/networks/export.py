@@ -8,11 +8,18 @@ import torch
 from torch import nn
 
 from msdetect.core.model import GRAPH, WEIGHTS, Card, Model
-from msdetect.networks.weights import serialise
+from msdetect.networks.weights import build, serialise, transfer
 
 
 def to_model(name: str, card: Card, network: nn.Module) -> Model:
     return Model(name, card, {WEIGHTS: serialise(network), GRAPH: to_onnx(card, network)})
+
+
+def rebuilt(source: Model, card: Card, name: str) -> Model:
+    """A model with a graph, from the weights of one whose card differs in bands or levels."""
+    network = build(card)
+    transfer(network, card.bands, source)
+    return to_model(name, card, network)
 
 
 def to_onnx(card: Card, network: nn.Module) -> bytes:

@@ -1,0 +1,1 @@
+"""Band sets and camera profiles, as data."""

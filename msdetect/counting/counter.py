@@ -1,0 +1,171 @@
+"""Counting one scene: each plant once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import shapely
+
+from msdetect.core.areas import Areas
+from msdetect.core.count import Count, CountMap
+from msdetect.core.errors import InputError
+from msdetect.core.grid import Window
+from msdetect.core.model import Card, Model
+from msdetect.core.plants import Plants
+from msdetect.core.progress import track
+from msdetect.core.windows import STRIDE, WINDOW
+from msdetect.counting.boxes import as_plants
+from msdetect.counting.count_maps import cell_counts, padded_extent
+from msdetect.counting.resume import Resumable
+from msdetect.counting.runtime import Runtime, choose_device, open_runtime
+from msdetect.counting.scale import doubts_about, find_scale, is_right_size, working_image
+from msdetect.counting.scan import Runner, Scan, Scanned
+from msdetect.counting.seams import merge_seams
+from msdetect.counting.tiles import Tiling
+from msdetect.imagery.brightness import FILL
+from msdetect.imagery.scene import Scene
+from msdetect.imagery.working import WorkingImage
+
+TILE, OVERLAP = 640, 60
+_REGRESSOR_TILE = 1024
+_REGRESSOR_OVERLAP = 2 * WINDOW  # Half a window of context on each side of every window that a tile owns.
+_ONE_PASS_PIXELS = 2.5e6  # For networks with global attention; about a gigabyte in PlotCounter.
+_SMALL_PIXELS = 4e6  # Counting a scene this small costs little more than probing its scale would.
+
+
+@dataclass(frozen=True, eq=False)
+class Counted:
+    """A count, and what its pictures and the papers' tables need."""
+
+    count: Count
+    image: WorkingImage
+    overview: np.ndarray  # (height, width, 3) RGB of the whole scene.
+    overview_scale: np.ndarray  # Its pixels per source pixel, across and down.
+    tiles: np.ndarray  # (tiles, 4) in source pixels.
+    detections: int = 0  # Boxes in all the tiles, before merging.
+    sightings: np.ndarray | None = None  # For each plant, how many tiles saw it.
+    trait_logits: np.ndarray | None = None
+    doubts: tuple[str, ...] = ()  # Why the count may be wrong, in words for the user.
+
+
+def count_scene(
+    scene: Scene,
+    model: Model,
+    *,
+    tile: int | None = None,
+    overlap: int = OVERLAP,
+    within: Areas | None = None,
+    device: str = "auto",
+    runtime: Runtime | None = None,
+    runner: Runner | None = None,
+    resume: Resumable | None = None,
+) -> Counted:
+    """Count the scene, or only the plants centred `within` some areas. `runner` runs the tiles elsewhere."""
+    card = model.card
+    image, scale_is_known = working_image(scene, card)
+    pixels = image.window.width * image.window.height
+    region = None if within is None else _region(scene, within)
+    network = runtime or open_runtime(model, choose_device(device, pixels))
+
+    def count_at(image: WorkingImage) -> Counted:
+        scan = Scan(image, _tiling(image.window, card, tile, overlap), card)
+        indices = _tiles_in(scan, region)
+        run = runner or partial(Scan.run, runtime=network)
+        results = resume.run(run, scan, indices) if resume else run(scan, indices)
+        return _gather(scan, track(results, f"Counting {scene.path.name}", len(indices)), region, model)
+
+    if scale_is_known or card.plant_pixels is None:
+        return count_at(image)
+    first_try = count_at(image) if pixels <= _SMALL_PIXELS and card.validation else None
+    if first_try and first_try.count.plants and is_right_size(first_try.count.plants.moved(scale=image.scale), card):
+        return first_try
+    rescaled = find_scale(image, card, network, region)
+    return first_try if first_try and rescaled is image else count_at(rescaled)
+
+
+def _region(scene: Scene, within: Areas) -> shapely.Geometry:
+    region = within.in_pixels(scene.grid).union()
+    if not region.intersects(shapely.box(*scene.grid.window)):
+        raise InputError(f"The shapes lie outside {scene.path}. Check that they belong to this field, and their CRS.")
+    shapely.prepare(region)
+    return region
+
+
+def _tiling(image: Window, card: Card, tile: int | None, overlap: int) -> Tiling:
+    if card.is_detector:
+        return Tiling.of(image, tile or TILE, overlap, aligned=card.merge == "strip")
+    extent = padded_extent(image, card.border)
+    if tile is None and card.arch != "tasselnetv2plus" and extent.width * extent.height <= _ONE_PASS_PIXELS:
+        return Tiling(extent, max(extent.width, extent.height), max(extent.width, extent.height))
+    return Tiling.of(extent, tile or _REGRESSOR_TILE, max(overlap, _REGRESSOR_OVERLAP))
+
+
+def _tiles_in(scan: Scan, region: shapely.Geometry | None) -> Sequence[int]:
+    if region is None:
+        return range(len(scan.tiling))
+    frames = shapely.box(*(scan.tiling.boxes / np.tile(scan.image.scale, 2)).T)
+    return np.flatnonzero(shapely.intersects(region, frames)).tolist()
+
+
+def _gather(scan: Scan, results: Iterator[Scanned], region: shapely.Geometry | None, model: Model) -> Counted:
+    scene, scale = scan.image.scene, scan.image.scale
+    whole = scan.overview_window(scan.image.window)
+    overview = np.full((whole.height, whole.width, 3), FILL, np.uint8)
+    grounds, outputs = [], {}
+    for result in results:
+        if result.thumbnail.size:
+            overview[scan.overview_window(scan.tiling.owned(result.index)).slices_in(whole)] = result.thumbnail
+        grounds.append(result.ground)
+        if result.outputs:
+            outputs[result.index] = result.outputs
+    ground = shapely.transform(shapely.union_all(grounds).simplify(0), lambda xy: xy / scale)
+    ground &= shapely.box(*scene.grid.window)
+    parts = shapely.get_parts(ground if region is None else ground & region)
+    covered = Areas(parts[shapely.area(parts) > 0])
+    count = Count(scene.path, scene.grid, covered, bands=scene.bands, date=scene.date, model=model.summary())
+    counted = Counted(count, scan.image, overview, scale / scan.shrinkage, scan.tiling.boxes / np.tile(scale, 2))
+    return (_with_plants if scan.card.is_detector else _with_count_map)(counted, scan, outputs, region)
+
+
+def _with_plants(
+    counted: Counted, scan: Scan, outputs: dict[int, list[np.ndarray]], region: shapely.Geometry | None
+) -> Counted:
+    found = as_plants(np.vstack([np.empty((0, 6)), *(rows for (rows,) in outputs.values())]), scan.card.classes)
+    tiles = np.repeat(np.array(list(outputs), int), [len(rows) for (rows,) in outputs.values()])
+    merged = merge_seams(found, tiles, scan.tiling, scan.card.merge)
+    plants: Plants = merged.plants.moved(scale=1 / scan.image.scale)
+    keep = np.ones(len(plants), bool) if region is None else shapely.intersects_xy(region, plants.centres)
+    return replace(
+        counted,
+        count=replace(counted.count, plants=plants[keep]),
+        detections=len(found),
+        sightings=merged.sightings[keep],
+        doubts=doubts_about(merged.plants[keep], scan.card),
+    )
+
+
+def _with_count_map(
+    counted: Counted, scan: Scan, outputs: dict[int, list[np.ndarray]], region: shapely.Geometry | None
+) -> Counted:
+    extent = scan.tiling.extent
+
+    def numbers(window: Window, inset: int) -> Window:
+        """The numbers of the windows whose corner, moved in by `inset`, lies in a window of the extent."""
+        return Window(*(-((origin + inset - edge) // STRIDE) for edge, origin in zip(window, extent[:2] * 2)))
+
+    every = Window(0, 0, (extent.width - WINDOW) // STRIDE + 1, (extent.height - WINDOW) // STRIDE + 1)
+    windows = np.zeros((every.height, every.width), np.float32)
+    logits, weights = [], []
+    for index, ((counts,), *traits) in outputs.items():
+        owned = numbers(scan.tiling.owned(index), WINDOW // 2).intersection(every)
+        windows[owned.slices_in(every)] = own = counts[owned.slices_in(numbers(scan.tiling.window(index), 0))]
+        logits += traits
+        weights.append(max(float(own.sum()), 1e-6))
+    cells, cell = cell_counts(windows, scan.image.window, scan.card.border), STRIDE / scan.image.scale
+    if region is not None:
+        rows, columns = np.nonzero(cells)
+        centres = np.minimum((np.column_stack([columns, rows]) + 0.5) * cell, scan.image.scene.grid.window[2:])
+        cells[rows, columns] *= shapely.intersects_xy(region, centres)
+    count = replace(counted.count, count_map=CountMap(cells, tuple(cell.tolist())))
+    return replace(counted, count=count, trait_logits=np.average(logits, 0, weights) if logits else None)

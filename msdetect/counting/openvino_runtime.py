@@ -1,0 +1,102 @@
+"""Networks on the CPU, through OpenVINO and without torch."""
+
+import io
+import queue
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from msdetect.core.errors import InputError
+from msdetect.core.files import atomic, cache_folder, fingerprint
+from msdetect.core.model import GRAPH, INT8_GRAPH, INT8_WEIGHTS, Model
+from msdetect.core.offline import offline_import
+from msdetect.core.parallel import cores
+from msdetect.counting.boxes import candidates, suppress_overlaps
+
+with offline_import():
+    import openvino
+
+
+class OpenVinoRuntime:
+    """One single-threaded stream a core: for small networks that beats sharing each tile among the cores."""
+
+    batch = 1
+
+    def __init__(self, model: Model) -> None:
+        self.workers = cores()
+        self._compiled = _compile(model, self.workers)
+        self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
+        for _ in range(self.workers):
+            self._idle.put(self._compiled.create_infer_request())
+
+    def infer(self, images: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
+        request = self._idle.get()
+        try:
+            return [[out[0] for out in request.infer(image[None], share_inputs=True).values()] for image in images]
+        finally:
+            self._idle.put(request)
+
+    def detect(self, images: Sequence[np.ndarray], confidence: float, iou: float) -> list[np.ndarray]:
+        return [suppress_overlaps(candidates(output, confidence), iou) for (output,) in self.infer(images)]
+
+
+def _compile(model: Model, streams: int) -> Any:
+    core = openvino.Core()
+    settings = {"NUM_STREAMS": streams, "INFERENCE_NUM_THREADS": streams, "ENABLE_CPU_PINNING": False}
+    if GRAPH not in model.parts:
+        raise InputError(f"{model.name} holds weights but no graph. Add one with `msdetect convert`.")
+    key = fingerprint(model.id, settings, openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME"))
+    cached = cache_folder("compiled") / f"{key}.blob"
+    with suppress(OSError, RuntimeError):
+        stored = cached.read_bytes()
+        if stored[:4] == _checksum(stored[4:]):  # OpenVINO may crash on a damaged blob.
+            return core.import_model(stored[4:], "CPU", settings)
+    try:
+        compiled = core.compile_model(_taking_bytes(read_graph(model)), "CPU", settings)
+    except RuntimeError as error:
+        raise InputError(f"The graph in {model.name} is damaged. Copy or train it again.") from error
+    blob = io.BytesIO()
+    compiled.export_model(blob)
+    with suppress(OSError), atomic(cached) as unfinished:  # A full or read-only cache only costs time.
+        unfinished.write_bytes(_checksum(blob.getvalue()) + blob.getvalue())
+    return compiled
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4)
+
+
+def read_graph(model: Model) -> Any:
+    if {INT8_GRAPH, INT8_WEIGHTS} <= model.parts.keys():
+        return openvino.Core().read_model(model.parts[INT8_GRAPH], model.parts[INT8_WEIGHTS])
+    return openvino.Core().read_model(checked_onnx(model))
+
+
+def checked_onnx(model: Model) -> bytes:
+    """The ONNX graph, unless it names other files, which OpenVINO would read from the current folder."""
+    import onnx
+    from google.protobuf.message import DecodeError, Message
+
+    graph, name = model.parts[GRAPH], model.name
+    try:
+        pending = [onnx.load_model_from_string(graph)]
+    except DecodeError as error:
+        raise InputError(f"The graph in {name} is damaged. Copy or train it again.") from error
+    while pending:
+        message = pending.pop()
+        if isinstance(message, onnx.TensorProto) and (message.data_location or message.external_data):
+            raise InputError(f"The graph in {name} reads other files, so it is refused. Ask for a whole model.")
+        for field, value in message.ListFields():
+            if field.message_type is not None:
+                pending.extend([value] if isinstance(value, Message) else value)
+    return graph
+
+
+def _taking_bytes(graph: Any) -> Any:
+    steps = openvino.preprocess.PrePostProcessor(graph)
+    steps.input().tensor().set_element_type(openvino.Type.u8)
+    steps.input().preprocess().convert_element_type(openvino.Type.f32).scale(255.0)
+    return steps.build()

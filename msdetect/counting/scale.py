@@ -1,0 +1,134 @@
+"""Bringing a scene to the scale that a model learnt, and noticing imagery unlike what it learnt from."""
+
+import itertools
+import logging
+import math
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from msdetect.core.errors import InputError
+from msdetect.core.grid import Grid, Window
+from msdetect.core.model import Card
+from msdetect.core.plants import Plants
+from msdetect.counting.boxes import as_plants, on_ground
+from msdetect.counting.runtime import Runtime
+from msdetect.counting.tiles import aligned_up
+from msdetect.imagery.brightness import measure_tones, scattered
+from msdetect.imagery.scene import Scene
+from msdetect.imagery.working import WorkingImage
+
+logger = logging.getLogger(__name__)
+
+MIN_SCALE, MAX_SCALE = 1 / 128, 6.0
+_PROBE_SIDE = 320
+_PROBE_WINDOWS = 12
+_ENOUGH_PLANTS = 80
+_FEWEST_PLANTS = 8  # Fewer say nothing about size or confidence.
+_SIZE_TOLERANCE = 1.08
+_ZOOMS = tuple(2 ** (step / 2) for step in range(-6, 4))
+
+
+def scale_for(grid: Grid, card: Card) -> tuple[float, float]:
+    """Working pixels per pixel of the grid, across and down; they are square on the ground."""
+    across, down = grid.pixel_metres or (1.0, 1.0)
+    is_known = grid.pixel_metres and card.pixel_metres
+    working_pixel = card.pixel_metres if is_known and card.pixel_metres else math.sqrt(across * down) / card.scale
+    return across / working_pixel, down / working_pixel
+
+
+def working_image(scene: Scene, card: Card) -> tuple[WorkingImage, bool]:
+    """The scene as the model expects it, and whether ground resolutions, not a guess, gave the scale."""
+    scene.resolve(card.bands)
+    scale = scale_for(scene.grid, card)
+    if not MIN_SCALE <= min(scale) <= max(scale) <= MAX_SCALE:
+        raise InputError(
+            f"The pixels of {scene.path} are {max(scale):.3g} times the size that the model works at, which is too "
+            "far to resample. Check its georeference, or train on imagery of this resolution."
+        )
+    tones = measure_tones(scene, card.bands, card.brightness, card.level)
+    return WorkingImage(scene, card.bands, tones, scale), bool(scene.grid.pixel_metres and card.pixel_metres)
+
+
+def typical_size(plants: Plants) -> float:
+    return float(np.median(np.sqrt(plants.sizes.prod(axis=1))))
+
+
+def is_right_size(plants: Plants, card: Card) -> bool:
+    """Whether detections, in working pixels, are as large and as sure as those in the model's own imagery."""
+    if len(plants) < _FEWEST_PLANTS or card.plant_pixels is None:
+        return False
+    smallest, largest = card.plant_pixels
+    fits = smallest / _SIZE_TOLERANCE <= typical_size(plants) <= largest * _SIZE_TOLERANCE
+    return fits and not _is_unsure(plants, card)
+
+
+def _is_unsure(plants: Plants, card: Card) -> bool:
+    """Whether the median confidence has fallen over halfway from its usual value to the threshold."""
+    return card.typical_score is not None and np.median(plants.scores) < (card.typical_score + card.confidence) / 2
+
+
+def doubts_about(plants: Plants, card: Card) -> tuple[str, ...]:
+    if card.validation is None:
+        return ("The model is uncalibrated, so this count is only a rough first look.",)
+    remedy = "so the count may be far off. Label a few patches of it with `msdetect label`, and train again."
+    if len(plants) >= _FEWEST_PLANTS and _is_unsure(plants, card):
+        return (f"This imagery is unlike what the model learnt from: it is unsure of most plants, {remedy}",)
+    if len(plants) >= _FEWEST_PLANTS and card.plant_pixels:
+        size, (smallest, largest) = typical_size(plants), card.plant_pixels
+        if not smallest / 1.3 <= size <= largest * 1.3:
+            return (f"This imagery is unlike what the model learnt from: the plants differ in size, {remedy}",)
+    return ()
+
+
+def find_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> WorkingImage:
+    """The image at a scale where its plants have the size that the model learnt; itself if none is better."""
+    assert card.plant_pixels is not None
+    as_given = _probe(image, card, runtime, region)
+    if card.validation and is_right_size(as_given, card):
+        return image
+    zoomed = (_zoomed(image, zoom) for zoom in _ZOOMS)
+    trials = [(other, _probe(other, card, runtime, region, windows=3)) for other in zoomed if other]
+    best = max(trials, key=lambda trial: _sureness(trial[1]))[0]
+    for _ in range(3):
+        found = _probe(best, card, runtime, region)
+        if len(found) < _FEWEST_PLANTS:
+            return image
+        zoom = math.sqrt(math.prod(card.plant_pixels)) / typical_size(found)
+        if abs(math.log(zoom)) < 0.02:
+            break
+        best = _zoomed(best, zoom) or best
+    change = float(best.scale[0] / image.scale[0])
+    if card.validation and (not is_right_size(found, card) or 1 / 1.15 < change < 1.15):
+        return image
+    if card.validation:
+        logger.info(f"Plants in {image.scene.path.name} look {1 / change:.2f} times their usual size; allowing for it.")
+    return best
+
+
+def _sureness(plants: Plants) -> float:
+    """The mean confidence, shrunk towards zero where few plants vouch for it."""
+    return float(plants.scores.sum() / (len(plants) + _FEWEST_PLANTS))
+
+
+def _zoomed(image: WorkingImage, zoom: float) -> WorkingImage | None:
+    across, down = (zoom * side for side in image.wanted_scale)
+    return replace(image, wanted_scale=(across, down)) if MIN_SCALE <= across <= MAX_SCALE else None
+
+
+def _probe(
+    image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None, windows: int = _PROBE_WINDOWS
+) -> Plants:
+    """Detections in a few windows spread over the valid ground."""
+    blocks = scattered(image.window.blocks(_PROBE_SIDE, _PROBE_SIDE))
+    wanted = (b for b in blocks if region is None or region.intersects(shapely.box(*(b / np.tile(image.scale, 2)))))
+    padded = (Window(b.left, b.top, b.left + aligned_up(b.width), b.top + aligned_up(b.height)) for b in wanted)
+    read = map(image.read, itertools.islice(padded, 20 * windows))
+    found = np.empty((0, 6))
+    for pixels in itertools.islice((p for p in read if p.valid is None or p.valid.any()), windows):
+        (rows,) = runtime.detect([pixels.data], card.confidence, card.iou)
+        found = np.vstack([found, on_ground(rows, pixels.data.shape[1:], pixels.valid)])
+        if len(found) >= _ENOUGH_PLANTS:
+            break
+    return as_plants(found, card.classes)

@@ -1,0 +1,120 @@
+"""Running a network over the tiles of a working image, while the next ones are decoded."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import rasterio.features
+import shapely
+from affine import Affine
+
+from msdetect.core.grid import Window
+from msdetect.core.model import Card
+from msdetect.core.parallel import cores, ordered_map
+from msdetect.counting.boxes import on_ground
+from msdetect.counting.runtime import Runtime
+from msdetect.counting.tiles import Tiling
+from msdetect.imagery.pictures import view_bands
+from msdetect.imagery.scene import Pixels
+from msdetect.imagery.working import PendingWindow, WorkingImage
+
+_OVERVIEW_SIDE = 3072
+_GROUND_STEP = 2  # The outline of valid ground is traced on every second working pixel.
+
+
+@dataclass(frozen=True)
+class Scanned:
+    """What one tile held. Positions are in the working image's pixels."""
+
+    index: int
+    outputs: list[np.ndarray]  # A detector's detections, or a regressor's outputs; none for an empty tile.
+    ground: shapely.Geometry  # The valid part of what the tile owns,
+    thumbnail: np.ndarray  # and its piece of the overview.
+
+
+@dataclass(frozen=True)
+class Scan:
+    """The whole job for one scene. Any of its tiles can be run anywhere, with the same result."""
+
+    image: WorkingImage
+    tiling: Tiling
+    card: Card
+
+    @property
+    def shrinkage(self) -> int:
+        """Working pixels in a pixel of the overview."""
+        return math.ceil(max(self.image.window[2:]) / _OVERVIEW_SIDE)
+
+    def overview_window(self, window: Window) -> Window:
+        inside = window.intersection(self.image.window)
+        return Window(*(math.ceil(edge / self.shrinkage) for edge in inside))
+
+    def run(self, indices: Sequence[int], runtime: Runtime) -> Iterator[Scanned]:
+        """The tiles with these rising numbers, in order."""
+        decoders = ThreadPoolExecutor(cores())
+        try:
+            pending = zip(indices, self.image.stream(map(self.tiling.window, indices), decoders))
+            batches = iter(lambda: list(itertools.islice(pending, runtime.batch)), [])
+            for results in ordered_map(lambda batch: self._run_batch(batch, runtime), batches, runtime.workers):
+                yield from results
+        finally:
+            decoders.shutdown(cancel_futures=True)
+
+    def _run_batch(self, batch: list[tuple[int, PendingWindow]], runtime: Runtime) -> list[Scanned]:
+        tiles = {index: pending.result() for index, pending in batch}
+        busy = {index: pixels for index, pixels in tiles.items() if not _is_empty(pixels)}
+        images = [pixels.data for pixels in busy.values()]
+        if images and self.card.is_detector:
+            found = runtime.detect(images, self.card.confidence, self.card.iou)
+            outputs = {index: [self._place(index, busy[index], rows)] for index, rows in zip(busy, found)}
+        else:
+            outputs = dict(zip(busy, runtime.infer(images)))
+        return [
+            Scanned(index, outputs.get(index, []), self._ground(index, pixels), self._thumbnail(index, pixels))
+            for index, pixels in tiles.items()
+        ]
+
+    def _place(self, index: int, pixels: Pixels, detections: np.ndarray) -> np.ndarray:
+        frame = self.tiling.boxes[index]
+        low, high = np.tile(frame[:2], 2), np.tile(frame[2:], 2)
+        placed = on_ground(detections, pixels.data.shape[1:], pixels.valid).astype(float)
+        placed[:, :4] = (placed[:, :4] + low).clip(low, high)
+        return placed
+
+    def _owned(self, index: int) -> tuple[Window, tuple[slice, slice]]:
+        owned = self.tiling.owned(index).intersection(self.image.window)
+        return owned, owned.slices_in(self.tiling.window(index))
+
+    def _ground(self, index: int, pixels: Pixels) -> shapely.Geometry:
+        owned, part = self._owned(index)
+        if owned.is_empty:
+            return shapely.Polygon()
+        if pixels.valid is None or pixels.valid[part].all():
+            return shapely.box(*owned)
+        mask = np.ascontiguousarray(pixels.valid[part][::_GROUND_STEP, ::_GROUND_STEP])
+        place = Affine.translation(*owned[:2]) @ Affine.scale(_GROUND_STEP)
+        outlines = rasterio.features.shapes(mask.view(np.uint8), mask, transform=place)
+        pieces = shapely.MultiPolygon([shapely.geometry.shape(outline) for outline, _ in outlines])
+        return shapely.intersection(pieces, shapely.box(*owned))
+
+    def _thumbnail(self, index: int, pixels: Pixels) -> np.ndarray:
+        owned, part = self._owned(index)
+        target, bands = self.overview_window(owned), self.image.bands
+        if target.is_empty:
+            return np.empty((target.height, target.width, 3), np.uint8)
+        shown = (view_bands(bands) * 3)[:3]
+        picture = cv2.merge([pixels.data[bands.index(band)][part] for band in shown])
+        return cv2.resize(picture, (target.width, target.height), interpolation=cv2.INTER_LINEAR)
+
+
+Runner = Callable[[Scan, Sequence[int]], Iterator[Scanned]]
+
+
+def _is_empty(pixels: Pixels) -> bool:
+    """Whether a tile is all one colour: nodata, or a border that the file does not flag."""
+    glance = pixels.data[:, ::16, ::16]
+    return bool((glance == glance[:, :1, :1]).all() and (pixels.data == glance[:, :1, :1]).all())

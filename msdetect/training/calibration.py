@@ -1,0 +1,147 @@
+"""Choosing thresholds on held-out ground, and saying how well they count there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial import KDTree
+
+from msdetect.core.grid import Window
+from msdetect.core.metrics import count_errors
+from msdetect.core.model import Card
+from msdetect.core.parallel import ordered_map
+from msdetect.core.plants import Plants
+from msdetect.counting.boxes import as_plants, candidates, on_ground, suppress_overlaps
+from msdetect.counting.count_maps import cell_counts, padded_extent
+from msdetect.counting.runtime import Runtime
+from msdetect.counting.scale import typical_size
+from msdetect.counting.tiles import aligned_up
+from msdetect.imagery.brightness import FILL
+from msdetect.training.samples import Sample
+
+CONFIDENCES = np.arange(0.03, 0.9, 0.005).round(3)
+IOUS = np.array([0.2, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7])
+_USUAL_CONFIDENCE, _USUAL_IOU = 0.3, 0.45
+_MATCH_RADIUS = 0.6  # Of the plants' typical size.
+_FOLDS = 10
+
+Figures = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Plants in each held-out sample, and how many were found and right at each IoU and confidence."""
+
+    actual: np.ndarray  # (samples,)
+    found: np.ndarray  # (samples, IoUs, confidences)
+    right: np.ndarray
+
+    def __getitem__(self, samples: np.ndarray) -> "Tally":
+        return Tally(self.actual[samples], self.found[samples], self.right[samples])
+
+    def best(self) -> tuple[int, int]:
+        """The indices of the thresholds that count without bias, closely in each sample, and for the right reason."""
+        error = self.found - self.actual[:, None, None]
+        mistakes = (self.found - 2 * self.right).sum(axis=0) + self.actual.sum()
+        cost = np.abs(error.sum(axis=0)) + 0.3 * np.abs(error).sum(axis=0) + 0.5 * mistakes
+        # Worth about one plant, so it decides only where the labels do not.
+        unusual = 3 * np.abs(CONFIDENCES - _USUAL_CONFIDENCE) + 8 * np.abs(IOUS - _USUAL_IOU)[:, None]
+        smooth = gaussian_filter1d(cost + unusual, sigma=3, axis=1, mode="nearest")
+        return divmod(int(smooth.argmin()), len(CONFIDENCES))
+
+
+def calibrate_detector(
+    card: Card, runtime: Runtime, samples: Sequence[Sample], fixed: tuple[float, float] | None = None
+) -> Card:
+    """The card with thresholds, and validation figures in which no sample is scored by thresholds that it chose."""
+    outputs = ordered_map(lambda sample: _candidates(runtime, sample), samples, runtime.workers)
+    found = [[as_plants(suppress_overlaps(rows, iou), card.classes) for iou in IOUS] for rows in outputs]
+    radius = _MATCH_RADIUS * typical_size(Plants.join([sample.plants for sample in samples]))
+    counts = np.array([[_sweep(plants, s.plants, radius) for plants in each] for each, s in zip(found, samples)])
+    tally = Tally(np.array([len(sample.plants) for sample in samples]), counts[:, :, 0], counts[:, :, 1])
+    folds = np.arange(len(samples)) % _FOLDS
+    if fixed:
+        chosen = int(np.abs(IOUS - fixed[1]).argmin()), int(np.abs(CONFIDENCES - fixed[0]).argmin())
+        by_fold = dict.fromkeys(folds, chosen)
+    else:
+        chosen, by_fold = tally.best(), {fold: tally[folds != fold].best() for fold in set(folds)}
+    picks = (np.arange(len(samples)), *np.array([by_fold[fold] for fold in folds]).T)
+    figures = _figures(tally.found[picks], tally.actual)
+    figures["f1"] = float(2 * tally.right[picks].sum() / (tally.found[picks].sum() + tally.actual.sum()))
+    card = card.but(iou=float(IOUS[chosen[0]]), confidence=float(CONFIDENCES[chosen[1]]), validation=figures)
+    return _with_typical_plants(card, [each[chosen[0]] for each in found])
+
+
+def score_detector(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> Figures:
+    """The errors at the card's own thresholds."""
+    return calibrate_detector(card, runtime, samples, (card.confidence, card.iou)).validation or {}
+
+
+def _with_typical_plants(card: Card, found: list[Plants]) -> Card:
+    kept = [plants[plants.scores >= card.confidence] for plants in found]
+    pooled = Plants.join(kept)
+    if not len(pooled):
+        return card
+    sizes = [typical_size(plants) for plants in (pooled, *(plants for plants in kept if len(plants) >= 8))]
+    return card.but(plant_pixels=(min(sizes), max(sizes)), typical_score=float(np.median(pooled.scores)))
+
+
+def regressor_counts(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> tuple[np.ndarray, list[int]]:
+    """Each sample's count in one pass, and its trait if the network classifies."""
+    totals, traits = [], []
+    for sample in samples:
+        image = Window(0, 0, *sample.valid.shape[::-1])
+        ((windows, *logits),) = runtime.infer([_padded(sample, padded_extent(image, card.border))])
+        totals.append(cell_counts(windows[0], image, card.border).sum(dtype=float))
+        traits += [int(scores.argmax()) for scores in logits]
+    return np.array(totals), traits
+
+
+def regressor_figures(totals: np.ndarray, traits: list[int], samples: Sequence[Sample], unbias: bool) -> Figures:
+    """With `unbias`, each count is first scaled by the gain that the other samples call for."""
+    actual = np.array([len(sample.plants) for sample in samples])
+    if unbias and len(samples) > 1:
+        totals = totals * np.array([gain(np.delete(totals, i), np.delete(actual, i)) for i in range(len(samples))])
+    figures = _figures(totals, actual)
+    if judged := [trait == sample.trait for trait, sample in zip(traits, samples) if sample.trait >= 0]:
+        figures["trait_accuracy"] = float(np.mean(judged))
+    return figures
+
+
+def gain(totals: np.ndarray, actual: np.ndarray) -> float:
+    """What removes a regressor's bias, drawn towards 1 where the plants are few."""
+    return float(np.clip((actual.sum() + 50) / (totals.sum() + 50), 0.8, 1.25))
+
+
+def _figures(found: np.ndarray, actual: np.ndarray) -> Figures:
+    return {**count_errors(found, actual), "plants": int(actual.sum()), "areas": len(actual)}
+
+
+def _padded(sample: Sample, extent: Window) -> np.ndarray:
+    height, width = sample.valid.shape
+    margins = ((0, 0), (-extent.top, extent.bottom - height), (-extent.left, extent.right - width))
+    return np.pad(sample.data, margins, constant_values=FILL)
+
+
+def network_input(sample: Sample) -> np.ndarray:
+    height, width = sample.valid.shape
+    return _padded(sample, Window(0, 0, aligned_up(width), aligned_up(height)))
+
+
+def _candidates(runtime: Runtime, sample: Sample) -> np.ndarray:
+    ((output,),) = runtime.infer([network_input(sample)])
+    return on_ground(candidates(output, CONFIDENCES[0]), sample.valid.shape, sample.valid)
+
+
+def _sweep(found: Plants, truth: Plants, radius: float) -> np.ndarray:
+    """(2, confidences) detections, and right ones. Surest first, each takes the nearest plant still free."""
+    taken, is_right = {len(truth)}, np.zeros(len(found), bool)
+    for index, near in enumerate(
+        KDTree(truth.centres).query(found.centres, 3, distance_upper_bound=radius)[1].tolist()
+    ):
+        if free := [plant for plant in near if plant not in taken]:
+            taken.add(free[0])
+            is_right[index] = True
+    above = found.scores >= CONFIDENCES[:, None]
+    return np.array([above.sum(axis=1), (above & is_right).sum(axis=1)])

@@ -1,0 +1,59 @@
+"""A second graph in 8-bit integers, which a CPU runs faster."""
+
+import io
+import logging
+import tempfile
+import warnings
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from msdetect.core.model import INT8_GRAPH, INT8_WEIGHTS, Model
+from msdetect.core.offline import offline_import
+from msdetect.counting.openvino_runtime import OpenVinoRuntime, openvino, read_graph
+from msdetect.training.calibration import network_input, score_detector
+from msdetect.training.samples import Sample
+
+logger = logging.getLogger(__name__)
+
+_FEWEST_PLANTS = 600  # Fewer cannot show a change of half a percent.
+_COUNT_TOLERANCE, _F1_TOLERANCE = 0.005, 0.004
+_RANGE_SAMPLES, _RANGE_SIDE = 24, 512
+_MOST_SAMPLES = 60
+
+
+def with_int8_if_free(model: Model, samples: Sequence[Sample]) -> Model:
+    """The detector with an int8 graph if, on these held-out samples, it counts as the exact one does."""
+    samples = samples[:_MOST_SAMPLES]
+    if sum(len(sample.plants) for sample in samples) < _FEWEST_PLANTS:
+        return model
+    quantised = replace(model, parts=model.parts | _quantise(model, samples))
+    exact, rough = (score_detector(model.card, OpenVinoRuntime(one), samples) for one in (model, quantised))
+    drift, loss = ((exact[key] or 0) - (rough[key] or 0) for key in ("accuracy", "f1"))
+    is_free = abs(drift) <= _COUNT_TOLERANCE and loss <= _F1_TOLERANCE
+    logger.info(f"8-bit integers move the held-out count by {-drift:+.1%}, so they are {'not ' * (not is_free)}used.")
+    return quantised if is_free else model
+
+
+def _quantise(model: Model, samples: Sequence[Sample]) -> dict[str, bytes]:
+    with offline_import():
+        import nncf
+    nncf.set_log_level(logging.ERROR)
+    views = [network_input(sample)[None, :, :_RANGE_SIDE, :_RANGE_SIDE] for sample in samples[:_RANGE_SAMPLES]]
+    with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+        graph = nncf.quantize(
+            read_graph(model),
+            nncf.Dataset(views, lambda view: view / np.float32(255)),
+            preset=nncf.QuantizationPreset.MIXED,
+            subset_size=len(views),
+            # Box coordinates need more than 8 bits.
+            ignored_scope=nncf.IgnoredScope(patterns=["^/(?!model\\.|cv[23]\\.)"], validate=False),
+            # Seven-bit weights give the same sums on CPUs with and without VNNI.
+            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        openvino.save_model(graph, Path(folder, INT8_GRAPH), compress_to_fp16=False)
+        return {name: Path(folder, name).read_bytes() for name in (INT8_GRAPH, INT8_WEIGHTS)}

@@ -1,0 +1,163 @@
+"""From labelled scenes to a calibrated model."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from msdetect import __version__
+from msdetect.core.errors import InputError
+from msdetect.core.files import cache_folder, fingerprint
+from msdetect.core.model import Card, Model, read_model
+from msdetect.counting.torch_runtime import TorchRuntime
+from msdetect.labels.dataset import LabelledScene
+from msdetect.networks.export import to_model
+from msdetect.networks.weights import build, transfer
+from msdetect.training.augment import Augmenter, dropout_subsets
+from msdetect.training.calibration import calibrate_detector, gain, regressor_counts, regressor_figures
+from msdetect.training.crops import Cropper
+from msdetect.training.int8 import with_int8_if_free
+from msdetect.training.loop import fit
+from msdetect.training.recipe import Recipe
+from msdetect.training.samples import Sample, load_samples
+from msdetect.training.sizing import choose_sizing
+
+logger = logging.getLogger(__name__)
+
+_FINISHING_SECONDS = 12
+
+
+@dataclass(frozen=True)
+class Trait:
+    """A column of a plot table, for a regressor to classify."""
+
+    name: str
+    values: Mapping[Path, str]  # By scene path; a scene may have none.
+
+
+@dataclass(frozen=True)
+class Job:
+    training: Sequence[LabelledScene]
+    validation: Sequence[LabelledScene]  # Other ground than the training's.
+    bands: tuple[str, ...]
+    recipe: Recipe = field(default_factory=Recipe)
+    trait: Trait | None = None
+    seed: int = 0
+    device: str = "cpu"
+
+
+def train_model(job: Job, name: str = "model") -> Model:
+    """Train and calibrate. The same job, started again after an interruption, goes on where it stopped."""
+    started = time.monotonic()
+    card, training, validation = _prepare(job)
+    start = starting_model(job.recipe.weights) if job.recipe.weights else None
+    network = _network(job, card, start, training)
+    recipe = job.recipe
+    state = cache_folder("training") / fingerprint(
+        __version__, card, recipe, job.seed, start and start.id, *(part for s in training for part in _content(s))
+    )
+    if recipe.minutes:  # Reading has taken some of the time, and calibration will take about as much.
+        recipe = replace(
+            recipe,
+            minutes=max(recipe.minutes / 2, recipe.minutes - (time.monotonic() - started + _FINISHING_SECONDS) / 60),
+        )
+    augment = Augmenter(card.bands, recipe.jitter, dropout_subsets(card.bands, recipe.band_dropout), job.device)
+
+    def plot_error() -> float:
+        totals, traits = regressor_counts(card, TorchRuntime(network), validation)
+        return regressor_figures(totals, traits, validation, unbias=False)["mae"] or 0.0
+
+    crops = Cropper(training, recipe, augment, job.device)
+    run = fit(network, crops, recipe, seed=job.seed, state=state, error=None if card.is_detector else plot_error)
+    history = {
+        "date": date.today().isoformat(),
+        "plants": sum(len(sample.plants) for sample in training),
+        "steps": run.steps,
+        "seconds": round(run.seconds),
+        "device": job.device,
+        "weights": start.name if start else "none",
+        "seed": job.seed,
+    }
+    model = to_model(name, _calibrate(card, network, validation, recipe).but(training=history), network)
+    if recipe.int8:
+        model = with_int8_if_free(model, validation)
+    state.unlink(missing_ok=True)
+    return model
+
+
+def starting_model(weights: str) -> Model:
+    if Path(weights).suffix.lower() != ".pt":
+        return read_model(weights)
+    from msdetect.networks.checkpoints import read_checkpoint
+
+    return read_checkpoint(Path(weights))
+
+
+def _prepare(job: Job) -> tuple[Card, list[Sample], list[Sample]]:
+    everything, recipe = [*job.training, *job.validation], job.recipe
+    for item in everything:
+        item.scene.resolve(job.bands)
+    sizing = choose_sizing(job.training, job.bands, recipe)
+    names = (name for item in everything for name, plants in item.labels.plants.per_class().items() if plants)
+    values = job.trait.values if job.trait else {}
+    card = Card(
+        arch=recipe.arch,
+        bands=job.bands,
+        classes=tuple(dict.fromkeys(names)),
+        levels=recipe.levels,
+        scale=sizing.scale,
+        pixel_metres=sizing.pixel_metres,
+        merge=recipe.merge,
+        border=recipe.border,
+        task=job.trait and job.trait.name,
+        task_classes=tuple(sorted(set(values.values()))),
+    )
+
+    def load(part: Sequence[LabelledScene]) -> list[Sample]:
+        traits = [card.task_classes.index(values[i.scene.path]) if i.scene.path in values else -1 for i in part]
+        samples = load_samples(part, card, sizing.point_box, traits)
+        if not any(len(sample.plants) for sample in samples):
+            where = (part or everything)[0].scene.path
+            raise InputError(
+                f"Too few labelled plants lie on valid pixels of {where} to train and validate. Label more."
+            )
+        return samples
+
+    return card, load(job.training), load(job.validation)
+
+
+def _content(sample: Sample) -> tuple[bytes, ...]:
+    return sample.data[:, ::7, ::7].tobytes(), sample.plants.boxes.tobytes(), sample.plants.classes.tobytes()
+
+
+def _network(job: Job, card: Card, start: Model | None, training: Sequence[Sample]) -> nn.Module:
+    torch.manual_seed(job.seed)
+    network = build(card)
+    if start:
+        loaded = transfer(network, card.bands, start, job.recipe.fresh_stem)
+        logger.info(f"Starting from {start.name}: {loaded} of {len(network.state_dict())} tensors fit.")
+    if not card.is_detector:
+        network.sigma = job.recipe.sigma
+        tones = np.hstack([s.data[:, ::4, ::4][:, s.valid[::4, ::4]] for s in training]) / np.float32(255)
+        network.mean[0, :, 0, 0] = torch.from_numpy(tones.mean(axis=1))
+        network.deviation[0, :, 0, 0] = torch.from_numpy(tones.std(axis=1)).clamp(min=1e-3)
+    return network.to(job.device)
+
+
+def _calibrate(card: Card, network: nn.Module, validation: Sequence[Sample], recipe: Recipe) -> Card:
+    runtime = TorchRuntime(network)
+    if card.is_detector:
+        return calibrate_detector(card, runtime, validation, recipe.thresholds)
+    totals, traits = regressor_counts(card, runtime, validation)
+    unbias = recipe.border == "padded"
+    if unbias:
+        factor = gain(totals, np.array([len(sample.plants) for sample in validation]))
+        for weight in network.counter[-1].parameters():
+            weight.data *= factor
+    return card.but(validation=regressor_figures(totals, traits, validation, unbias))

@@ -1,0 +1,76 @@
+"""`msdetect convert`: ultralytics checkpoints in and out, and ONNX out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from msdetect.core.errors import InputError
+from msdetect.core.files import PathLike, atomic, refuse_to_replace
+from msdetect.core.model import GRAPH, Model, read_model, write_model
+from msdetect.imagery.bands import band_set
+from msdetect.labels.dataset import find_labelled
+
+
+def convert(
+    source: PathLike,
+    *,
+    output: PathLike,
+    bands: str | Sequence[str] | None = None,
+    val: PathLike | None = None,
+    classes: str | Sequence[str] | None = None,
+    source_bands: str | Sequence[str] | None = None,
+    force: bool = False,
+) -> dict[str, Any]:
+    """Convert between `.pt`, `.msd` and `.onnx`, by suffix. `val` is labelled imagery on which to calibrate."""
+    output = Path(output)
+    suffix = output.suffix.lower()
+    if suffix not in (".msd", ".pt", ".onnx"):
+        raise InputError(f"{output} must end in .msd, .pt or .onnx.")
+    if output.resolve() == Path(source).resolve():
+        raise InputError(f"{output} is the input itself. Give -o another name.")
+    refuse_to_replace(output, force)
+    labelled = find_labelled([val], source_bands, classes) if val else None
+    model = _read(source, band_set(bands) if bands else None)
+    if labelled:
+        from msdetect.training.tuning import tune
+
+        model = tune(model, labelled)
+    if suffix == ".msd":
+        write_model(model, output)
+    else:
+        with atomic(output) as unfinished:
+            (_write_checkpoint if suffix == ".pt" else _write_onnx)(model, unfinished)
+    return {"model": str(output), **model.card.model_dump(mode="json")}
+
+
+def _read(source: PathLike, bands: tuple[str, ...] | None) -> Model:
+    from msdetect.networks.export import rebuilt
+
+    if Path(source).suffix.lower() == ".pt":
+        from msdetect.networks.checkpoints import read_checkpoint
+
+        model = read_checkpoint(Path(source), bands)
+    else:
+        model = read_model(source)
+    card = model.card.but(bands=bands or model.card.bands)
+    if card.bands != model.card.bands:
+        card = card.but(validation=None)  # Its figures were for other bands.
+    return model if card == model.card and GRAPH in model.parts else rebuilt(model, card, model.name)
+
+
+def _write_checkpoint(model: Model, path: Path) -> None:
+    from msdetect.networks.checkpoints import write_checkpoint
+
+    if not model.card.is_detector:
+        raise InputError(f"{model.name} is a regressor, which ultralytics cannot run. Convert it to .onnx instead.")
+    write_checkpoint(model, path)
+
+
+def _write_onnx(model: Model, path: Path) -> None:
+    import onnx
+
+    from msdetect.counting.openvino_runtime import checked_onnx
+
+    graph = onnx.load_model_from_string(checked_onnx(model))
+    onnx.helper.set_model_props(graph, {"msdetect_card": model.card.model_dump_json()})
+    path.write_bytes(graph.SerializeToString())

@@ -1,0 +1,72 @@
+"""Train the starter model, on simulated crops only. It takes about five minutes on an H100 with 16 cores.
+
+python tools/train_starter.py msdetect/starter.msd
+"""
+
+import argparse
+import multiprocessing
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from msdetect.cli.common import running
+from msdetect.core.model import WEIGHTS, Card, Model, write_model
+from msdetect.counting.torch_runtime import TorchRuntime
+from msdetect.imagery.bands import COLOUR, NARROW
+from msdetect.imagery.brightness import tones_of
+from msdetect.networks.weights import build, serialise
+from msdetect.simulation.variety import random_scene
+from msdetect.training.augment import Augmenter
+from msdetect.training.calibration import calibrate_detector
+from msdetect.training.crops import Cropper
+from msdetect.training.loop import fit
+from msdetect.training.recipe import Recipe
+from msdetect.training.samples import Sample
+
+BANDS = COLOUR + NARROW
+# The bands that users have, as often as they are likely to have them.
+SUBSETS = [
+    *[COLOUR] * 11,
+    *[("R", "G", "NIR"), (*COLOUR, "NIR"), (*COLOUR, "NG", "NR", "RE", "NIR")] * 2,
+    *[BANDS, NARROW, NARROW[1:], ("NIR",), ("NG",), ("NR",), ("RE",)],
+]
+RECIPE = Recipe(steps=None, batch=128, crop=160, rate=4e-3, zoom=1.25, jitter=1.3, near_plants=0.5)
+FIRST_SEED = 1_000_000  # Far from any seed that a test or benchmark uses.
+PLANT_PIXELS = (19.0, 21.0)  # The size to which `count --model starter` brings plants.
+
+
+def simulated_sample(seed: int) -> Sample:
+    pixels, plants = random_scene(seed)
+    tones = tones_of(dict(zip(BANDS, pixels[:, ::4, ::4].reshape(len(BANDS), -1))))
+    data = np.stack([tones[band].apply(plane) for band, plane in zip(BANDS, pixels)])
+    return Sample(data, np.ones(data.shape[1:], bool), plants)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--scenes", type=int, default=5000)
+    parser.add_argument("--minutes", type=float, default=4.0)
+    options = parser.parse_args()
+    with multiprocessing.Pool(initializer=cv2.setNumThreads, initargs=(1,)) as pool:
+        samples = pool.map(simulated_sample, range(FIRST_SEED, FIRST_SEED + options.scenes), chunksize=8)
+    held_out = min(100, len(samples) // 5)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    card, recipe = Card(arch="yolov8n", bands=BANDS), replace(RECIPE, minutes=options.minutes)
+    torch.manual_seed(0)
+    network = build(card).to(device)
+    crops = Cropper(samples[held_out:], recipe, Augmenter(BANDS, recipe.jitter, SUBSETS, device), device)
+    with running():
+        run = fit(network, crops, recipe)
+    card = calibrate_detector(card, TorchRuntime(network), samples[:held_out])
+    print(f"{run.steps} steps. On held-out simulated scenes: {card.validation}")
+    history = {"data": "simulated crops", "scenes": len(samples) - held_out, "steps": run.steps}
+    card = card.but(validation=None, typical_score=None, plant_pixels=PLANT_PIXELS, training=history)
+    write_model(Model("starter", card, {WEIGHTS: serialise(network, half=True)}), options.output)
+
+
+if __name__ == "__main__":
+    main()
