@@ -100,11 +100,10 @@ def check_size(path: Path, size: int) -> None:
 
 
 def read_text(path: Path) -> str:
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
-    if (text := from_bytes(read_bytes(path)).best()) is None:
-        raise InputError(f"{path} is not a text file. Save it again as UTF-8 text.")
-    return str(text)
+    data = read_bytes(path)
+    return (UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup or "") if data else ""
 
 
 def read_table(path: PathLike, expect: Sequence[str] = ()) -> Table:
@@ -190,6 +189,8 @@ def _first_row(rows: list[Row], expect: Sequence[str]) -> int:
         is_above_numbers = all(map(is_number, rows[later[1]][1]))
         if is_above_numbers or (is_set_apart and any(map(is_number, rows[later[1]][1]))):
             return later[0]
+    if all(map(is_number, rows[first][1])):  # No header, so a short row of numbers above is data with a gap.
+        return next(index for index, (_, cells) in enumerate(rows) if all(is_number(cell) for cell in cells if cell))
     return first
 
 

@@ -53,9 +53,9 @@ class Drawing:
     def of(cls, path: Path, shapes: Sequence[Any] | np.ndarray, classes: Sequence[str], **rest: Any) -> "Drawing":
         check_label_count(path, len(shapes))
         geometries = np.array(shapes, object)
-        if not np.isfinite(shapely.get_coordinates(geometries)).all():
+        if shapely.is_missing(geometries).any() or not np.isfinite(shapely.get_coordinates(geometries)).all():
             raise InputError(f"{path} has a coordinate that is not a number. Correct or delete that shape.")
-        spelling = {name: name.strip() or ONE_CLASS[0] for name in set(classes)}
+        spelling = {name: " ".join(name.split()) or ONE_CLASS[0] for name in set(classes)}
         spelling |= {name: COMPLETE for name in spelling if name.strip().casefold() == COMPLETE}
         return cls(path, geometries, np.array([spelling[name] for name in classes], object), **rest)
 

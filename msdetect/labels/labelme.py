@@ -23,7 +23,10 @@ def read_labelme(document: dict[str, Any], path: Path) -> Drawing:
     shapes, classes, skipped = [], [], []
     for shape in document["shapes"]:
         kind = shape.get("shape_type") or "polygon"
-        found = _geometries(kind, shape["points"])
+        points = [[float(x), float(y)] for x, y in shape["points"]]
+        if not all(math.isfinite(x + y) for x, y in points):
+            raise ValueError("a coordinate is not a number")
+        found = _geometries(kind, points)
         shapes += found
         classes += [str(shape.get("label") or "")] * len(found)
         skipped += [] if found else [kind]

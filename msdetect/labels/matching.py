@@ -110,7 +110,7 @@ class Matcher:
         """The wanted scenes, and other views of their flights."""
         if shelf.wanted is None:
             return set(shelf.scenes)
-        flights = {scene.flight for scene in map(self.open, shelf.wanted) if scene.grid.crs}
+        flights = {scene.flight for scene in map(self.open, shelf.wanted) if scene.flight != scene.path.resolve()}
         others = self._openable(shelf) if flights else {}
         return {*shelf.wanted, *(path for path, scene in others.items() if scene.flight in flights)}
 

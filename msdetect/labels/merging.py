@@ -21,11 +21,10 @@ def merge_plants(parts: Sequence[Plants], frames: np.ndarray, is_by_hand: Sequen
     if sum(len(part) > 0 for part in parts) < 2:
         return plants
     owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    outward = np.array([-1, -1, 1, 1]) * _EDGE_PX
+    tolerance = np.where(is_by_hand, _EDGE_PX, _ROUNDING_PX)[owners, None]
     # Frames grow, and cut boxes with them, so that patches that only abut share a strip.
-    reach = frames[owners] + outward
-    gaps = np.where(plants.is_point[:, None], np.inf, np.abs(plants.boxes - frames[owners]))
-    is_cut = gaps <= np.where(is_by_hand, _EDGE_PX, _ROUNDING_PX)[owners, None]
+    reach = frames[owners] + np.array([-1, -1, 1, 1]) * tolerance
+    is_cut = (np.abs(plants.boxes - frames[owners]) <= tolerance) & ~plants.is_point[:, None]
     boxes = np.where(is_cut, reach, plants.boxes)
     radius = _NEAR * usual_distance(parts) if plants.is_point.any() else 0.0
     padded = boxes + plants.is_point[:, None] * np.array([-1, -1, 1, 1]) * radius / 2

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -25,6 +26,7 @@ from msdetect.core.progress import track
 from msdetect.imagery.pictures import eight_bit, picture
 from msdetect.imagery.scene import Scene
 from msdetect.labels.coco import coco_document
+from msdetect.labels.drawing import box_shapes
 from msdetect.labels.formats import FORMATS, write_labels
 from msdetect.labels.labelme import write_json
 from msdetect.labels.links import Link, write_linked_picture
@@ -78,6 +80,10 @@ class Slicer:
                 write_json(draft / split / f"{self.prefix}.coco.json", coco_document(images))
         return [labels for _, labels in parts]
 
+    @cached_property
+    def _tree(self) -> shapely.STRtree:
+        return shapely.STRtree(box_shapes(self.labels.plants.boxes if self.labels else ()))
+
     def _write_picture(self, draft: Path, cut: Cut) -> tuple[Link, Labels | None]:
         labels, shown = self._visible(cut)
         link = Link.to(self.scene, cut.window, shown)
@@ -106,7 +112,7 @@ class Slicer:
         shown = cut.plot and shapely.transform(cut.plot, lambda xy: xy - cut.window[:2])
         if self.labels is None:
             return None, shown
-        plants = self.labels.plants
+        plants = self.labels.plants[np.sort(self._tree.query(shapely.box(*cut.window)))]
         if self.format == ULTRALYTICS:
             plants = _mostly_inside(plants, cut.window)
         labels = cropped(Labels(plants, self.labels.complete), cut.window)

@@ -56,7 +56,7 @@ def _boxes(table: Table) -> tuple[np.ndarray, str | None]:
         names = next((names for names in choices if all(map(table.find, names))), None)
         return np.column_stack([table.numbers(name) for name in names]) if names else None
 
-    if not table.columns:
+    if not table.columns and table.path.suffix.lower() == ".txt":  # YOLO's way to say that there are no plants.
         return np.empty((0, 4)), None
     if (degrees := first_of(_DEGREES) if not table.find("x", "xmin") else None) is not None:
         return np.tile(degrees, 2), LONGITUDE_LATITUDE
@@ -64,8 +64,8 @@ def _boxes(table: Table) -> tuple[np.ndarray, str | None]:
         centres = first_of(_CENTRES if table.has_header or len(table.columns) != 2 else (("1", "2"),))
         if centres is None:
             raise NotLabels(
-                f"{table.path} has no columns of positions. Head them x and y, or xmin, ymin, xmax and ymax, or "
-                "longitude and latitude."
+                f"{table.path} has no columns of positions; its columns are {', '.join(table.columns) or 'empty'}. Head them x "
+                "and y, or xmin, ymin, xmax and ymax, or longitude and latitude."
             )
         sizes = first_of((("width", "height"), ("w", "h"), ("size", "size"), ("diameter", "diameter")))
         half = 0 if sizes is None else sizes / 2

@@ -44,6 +44,11 @@ def test_encodings(tmp_path, encoding):
     assert table_from(tmp_path, "小区,株数\n" + "".join(f"{n},3\n" for n in names), encoding).text("小区") == names
 
 
+@pytest.mark.parametrize("name", ["Beë Lügü-Baçvîfî", "憾蔡懊河", "é"])
+def test_short_utf_8_is_never_taken_for_another_encoding(tmp_path, name):
+    assert table_from(tmp_path, f"x,y,label\n1,2,{name}\n3,4,{name}\n").text("label") == [name] * 2
+
+
 def test_semicolons_inside_cells_are_not_separators(tmp_path):
     assert table_from(tmp_path, "plot,place\n1,4.5;6.1\n2,4.6;6.2\n").text("place") == ["4.5;6.1", "4.6;6.2"]
 

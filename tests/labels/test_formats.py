@@ -145,6 +145,7 @@ def test_labels_on_a_turned_photograph(tmp_path, orientation, is_turned):
         ("a.txt", "0 100 60 20 20\n", "lie outside"),
         ("a.txt", "0 0.5 0.5 0.1 0.1\n0 0.5 0.5\n", "line 2: expected a class number"),
         ("a.txt", "10,20\n30,abc\n", "line 2, column 2: 'abc' is not a number"),
+        ("a.txt", ",20\n30,40\n50,60\n", "line 1, column 1"),
         ("a.txt", "10,5,20,5\n", "no columns of positions"),
         ("a.csv", "lon,lat\n10.1,50.1\n", "its labels lie outside it"),
         ("a.json", '{"shapes": [{"label": "a"', "not valid JSON"),
