@@ -106,12 +106,12 @@ def _missing_between(ratios: np.ndarray) -> np.ndarray:
     Such a plant lengthens the distance on one side by what it takes from the other. How far that holds is measured:
     it does for a planter that keeps time, and not for one that measures from the last plant.
     """
-    is_whole = ratios > 0.55
-    is_clean = is_whole & np.roll(~(ratios <= 0.55), 1) & np.roll(~(ratios <= 0.55), -1)
-    errors = np.where(is_clean, ratios - np.rint(ratios), 0)
+    has_extra = ratios + np.roll(ratios, -1) < 1.4  # A double or a weed splits one distance in two.
+    is_clean = np.isfinite(ratios) & ~has_extra & ~np.roll(has_extra, 1)
+    errors = np.where(is_clean, ratios - np.rint(ratios).clip(1), 0)
     beside = np.roll(errors, 1) + np.roll(errors, -1)
     slope = np.clip(errors @ beside / (beside @ beside + 1), -0.5, 0)
-    return np.where(is_whole, np.ceil(ratios - slope * beside - 1.5 - 1e-6), 0).clip(0).astype(int)
+    return np.where(ratios > 1, np.ceil(ratios - slope * beside - 1.5 - 1e-6), 0).clip(0).astype(int)
 
 
 def _slots_between(rows: Rows, before: np.ndarray, missing: np.ndarray) -> _Slots:
@@ -167,7 +167,8 @@ def _ends_in_a_weed(rows: Rows, before: np.ndarray, missing: np.ndarray, miss_ra
     """Whether a gap leads only to a last plant or two, which are likelier to be weeds on the headland."""
     first, after_last = (np.searchsorted(rows.row, rows.row[before], side) for side in ("left", "right"))
     beyond = np.minimum(before + 1 - first, after_last - before - 1)
-    return (beyond <= 2) & (miss_rate**missing < (1.5 * rows.weed_share) ** beyond)
+    weeds_in_line = rows.weed_share * rows.width / (rows.spacing - rows.width)
+    return (beyond <= 2) & (miss_rate**missing < (4.5 * weeds_in_line) ** beyond)
 
 
 def _shortfalls(rows: Rows, distances: np.ndarray, spacing: float, miss_rate: float) -> tuple[np.ndarray, ...]:

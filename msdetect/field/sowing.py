@@ -39,24 +39,29 @@ def read_sowing(path: PathLike, plots: Plots) -> Sowing:
             f"{path} names none of the plots: its column {id_column!r} has {listed(table.columns[id_column])}, and "
             f"the plots are {listed(names)}. Choose the plots' matching column with --plot-id."
         )
-    columns = {heading: [cells[line] for line in lines.values()] for heading, cells in table.columns.items()}
-    joined = Table(table.path, columns, [table.lines[line] for line in lines.values()])
     seeds = np.full(len(plots), np.nan)
-    seeds[list(lines)] = joined.numbers(seed_column, allow_blank=True)
-    for plot, line in lines.items():
-        cell = table.columns[seed_column][line]
-        may_be_thousands = seeds[plot] < 1000 and re.fullmatch(r"[1-9][.,]000", cell)
-        if seeds[plot] < 0 or seeds[plot] % 1 > 0 or may_be_thousands:
-            raise InputError(
-                f"{path}, line {table.lines[line]}: {cell!r} is not a whole number of "
-                "seeds. Write it without a thousands separator or decimals."
-            )
+    seeds[list(lines)] = _whole_numbers(table, seed_column, list(lines.values()))
     if unsown := [name for name, sown in zip(plots.names, seeds) if np.isnan(sown)]:
         logger.warning(
             "%s gives no seeds for plots %s, so they have no emergence rate.", table.path.name, listed(unsown)
         )
     others = {heading: cells for heading, cells in table.columns.items() if heading not in (id_column, seed_column)}
     return Sowing(seeds, {h: [c[lines[p]] if p in lines else "" for p in range(len(plots))] for h, c in others.items()})
+
+
+def _whole_numbers(table: Table, heading: str, rows: list[int]) -> np.ndarray:
+    """Seeds are whole, so 1,200 and 1.200 are both 1200. Only a column of nothing but .000 may be either."""
+    cells, lines = [table.columns[heading][row] for row in rows], [table.lines[row] for row in rows]
+    if all(re.fullmatch(r"\d+[.,]000|", cell) for cell in cells) and any(cells):
+        raise InputError(
+            f"{table.path}, column {heading}: {max(cells)!r} could have thousands or decimals. Write whole numbers."
+        )
+    plain = [re.sub("[.,]", "", cell) if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell) else cell for cell in cells]
+    numbers = Table(table.path, {heading: plain}, lines).numbers(heading, allow_blank=True)
+    for number, cell, line in zip(numbers, cells, lines):
+        if number < 0 or number % 1 > 0:
+            raise InputError(f"{table.path}, line {line}: {cell!r} is not a whole number of seeds. Correct it.")
+    return numbers
 
 
 def _lines_of_plots(table: Table, id_column: str, names: list[str]) -> dict[int, int]:

@@ -22,6 +22,8 @@ PLOTS = plots_named("007", "A 2", "=1+1")
         "plot,seeds,variety\n007,120,Alba\nA 2,80,01\n=1+1,1000,C\n",
         "Trial 2026;;\r\n;;\r\nPlot ID;Seeds sown;variety\r\n=1+1;1 000;C\r\n;;\r\n"
         "7;120,0;Alba\r\na  2;80;01\r\nTotal;1200;\r\n",
+        'plot,seeds,variety\n007,120,Alba\nA 2,80,01\n=1+1,"1,000",C\n',
+        "plot;seeds;variety\n007;120;Alba\nA 2;80;01\n=1+1;1.000;C\n",
         "variety\tPLOT\tSown (n)\nAlba\t7.0\t120\n01\tA 2 \t80\nC\t'=1+1\t1000\n",
     ],
 )
@@ -53,8 +55,8 @@ def test_a_workbook_that_lacks_a_plot(tmp_path, caplog):
         ("plot,seeds\n7,1\n", plots_named("07", "007"), "could be several plots"),
         ("plot,seeds\nx,1\n", PLOTS, "names none of the plots"),
         ("plot,rate\n007,1\n", PLOTS, "no column 'seeds_sown'"),
-        ("plot,seeds\n007,1.200\n", PLOTS, "not a whole number"),
-        ("plot,seeds\n007,1.000\n", PLOTS, "not a whole number"),
+        ("plot,seeds\n007,12.5\n", PLOTS, "not a whole number"),
+        ("plot,seeds\n007,120.000\n", PLOTS, "thousands or decimals"),
         ("plot,seeds\n007,many\n", PLOTS, "line 2"),
     ],
 )
