@@ -41,7 +41,7 @@ def shelves(data: Sequence[PathLike]) -> list[Shelf]:
             found.append(Shelf(_scenes_for(path.parent), [], [path]))
         else:
             chosen.setdefault(path.parent, []).append(path)
-    return found + [_shelf_around(folder, scenes) for folder, scenes in chosen.items()]
+    return found + [_shelf_around(folder, scenes, *_files_for(folder)) for folder, scenes in chosen.items()]
 
 
 def own_split(data: Sequence[PathLike]) -> tuple[list[Path], list[Path]]:
@@ -68,14 +68,15 @@ def _shelves_in(folder: Path) -> Iterator[Shelf]:
     beside += [file for images in _children(folder, _IMAGES) for file in _label_files(images)]
     scenes = _scenes_in(folder)
     yield Shelf(scenes or (_scenes_below(folder) if filed else []), beside, filed)
-    if folder in scenes:  # A flight, whose labels may also lie outside its folder.
-        yield _shelf_around(_above(folder, 1), [folder])
+    if folder in scenes and not _children(folder, _LABELS):  # A flight, whose labels may lie outside its folder.
+        beside, filed = _files_for(_above(folder, 1))
+        named = [file for file in beside if file.name.casefold().startswith(_named(folder, 0))]
+        yield _shelf_around(_above(folder, 1), [folder], named, filed)
     for split in _children(folder, _TRAIN + _VAL):
         yield from _shelves_in(split)
 
 
-def _shelf_around(folder: Path, wanted: list[Path]) -> Shelf:
-    beside, filed = _files_for(folder)
+def _shelf_around(folder: Path, wanted: list[Path], beside: list[Path], filed: list[Path]) -> Shelf:
     others: list[Path] = []
     with suppress(InputError):  # A fault among the neighbours is not these scenes'.
         others += _scenes_in(folder) if beside or filed else []

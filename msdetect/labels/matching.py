@@ -195,6 +195,12 @@ class Matcher:
                 "Give each image a name of its own, and name the label file after it."
             )
         scene = self.open(path)
+        if raster != path and raster.resolve() != scene.flight:
+            # Aligning moves every file of a flight but the first, and would leave these labels behind.
+            log.warning(
+                "%s serves only %s. Label %s, or a stack, for every band.", drawing.path, raster, scene.files[0]
+            )
+            scene, path = self.open(raster), raster
         frame = scene.grid if raster == path or drawing.crs_on(scene.grid) else Raster(raster).grid
         placed = drawing.in_pixels(frame, raster)
         if len(placed) < len(drawing):

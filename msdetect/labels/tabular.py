@@ -64,8 +64,8 @@ def _boxes(table: Table) -> tuple[np.ndarray, str | None]:
         centres = first_of(_CENTRES if table.has_header or len(table.columns) != 2 else (("1", "2"),))
         if centres is None:
             raise NotLabels(
-                f"{table.path} has no columns of positions; its columns are {', '.join(table.columns) or 'empty'}. Head them x "
-                "and y, or xmin, ymin, xmax and ymax, or longitude and latitude."
+                f"{table.path} has no columns of positions; its columns are {', '.join(table.columns) or 'empty'}. "
+                "Head them x and y, or xmin, ymin, xmax and ymax, or longitude and latitude."
             )
         sizes = first_of((("width", "height"), ("w", "h"), ("size", "size"), ("diameter", "diameter")))
         half = 0 if sizes is None else sizes / 2

@@ -67,9 +67,11 @@ def slice(
             "Choose another folder, or pass --force to replace them."
         )
     cuts = _usable(slicer, cuts)
+    if format == ULTRALYTICS and len(cuts) < 2:
+        raise InputError(f"{source.path} gives one labelled image, and ultralytics needs two. Give a smaller --tile.")
     if plots is None or format == ULTRALYTICS:
-        cuts = _split(cuts, needs_both=format == ULTRALYTICS)
-    labelled = [labels for labels in slicer.write(cuts, earlier) if labels is not None]
+        cuts = _split(cuts, labels)
+    labelled = [part for part in slicer.write(cuts, earlier) if part is not None]
     return {
         "path": str(output),
         "format": format,
@@ -77,7 +79,7 @@ def slice(
         "train": sum(cut.split == "train" for cut in cuts),
         "val": sum(cut.split == "val" for cut in cuts),
         "labelled": len(labelled),
-        "labels": sum(len(labels.plants) for labels in labelled),
+        "labels": sum(len(part.plants) for part in labelled),
     }
 
 
@@ -145,12 +147,16 @@ def _usable(slicer: Slicer, cuts: list[Cut]) -> list[Cut]:
     return kept
 
 
-def _split(cuts: list[Cut], needs_both: bool) -> list[Cut]:
-    """Validation is one end of the field, so that it borders the training ground along one line only."""
-    corners = np.array([cut.window[:2] for cut in cuts])
-    along = np.lexsort(corners.T if np.ptp(corners[:, 1]) > np.ptp(corners[:, 0]) else corners.T[::-1])
-    areas = np.array([cuts[index].window.width * cuts[index].window.height for index in along], float)
-    first_val = 1 + int(np.abs(areas.cumsum() / areas.sum() - (1 - _VAL_SHARE))[: max(len(cuts) - 1, 1)].argmin())
-    if needs_both and len(cuts) < 2:
-        raise InputError("There is only one labelled image, and ultralytics needs two. Give a smaller --tile.")
-    return [replace(cuts[index], split="train" if rank < first_val else "val") for rank, index in enumerate(along)]
+def _split(cuts: list[Cut], labels: Labels | None) -> list[Cut]:
+    """Validation is one end of the labelled ground, so that it borders the training ground along one line only."""
+    windows = np.array([cut.window for cut in cuts])
+    frames = shapely.box(*windows.T)
+    areas = shapely.area(
+        shapely.intersection(frames, labels.complete.union()) if labels and labels.complete else frames
+    )
+    areas = areas if np.count_nonzero(areas) > 1 else shapely.area(frames)
+    width, height = np.ptp(windows[areas > 0, :2], axis=0)
+    along = np.lexsort(windows.T[:2] if height > width else windows.T[1::-1])
+    shares = areas[along].cumsum() / areas.sum()
+    last_train = np.where(shares < 1 - 1e-9, np.abs(shares - (1 - _VAL_SHARE)), np.inf).argmin()
+    return [replace(cuts[index], split="val" if rank > last_train else "train") for rank, index in enumerate(along)]

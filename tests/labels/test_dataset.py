@@ -52,10 +52,17 @@ def test_a_flight_and_its_stack_come_once(project, caplog):
 
 
 @pytest.mark.parametrize("data", ["", "RGN.tif"])
-def test_labels_on_one_band_file_serve_the_flight(project, data):
+def test_labels_on_the_colour_mosaic_serve_the_flight(project, data):
     folder, _ = project
     (folder / "result.txt").write_text("100,60\n")
     assert_same(find_labelled([folder / data])[0].labels.plants.centres, [[50, 30]])
+
+
+def test_labels_on_a_band_that_aligning_moves_stay_with_it(tmp_path):
+    raster(tmp_path / "result.tif")
+    raster(tmp_path / "result_NIR.tif", bands=["NIR"])
+    (tmp_path / "result_NIR.txt").write_text("100,60\n")
+    assert [entry.scene.bands for entry in find_labelled([tmp_path])] == [("NIR",)]
 
 
 def test_a_name_settles_which_flight_was_labelled(tmp_path):

@@ -54,6 +54,7 @@ def test_slices_never_make_unlabelled_ground_complete(scene, tmp_path, format):
     (found,) = find_labelled([tmp_path / "out"])
     assert (found.labels.complete.union() ^ ground).area < 0.1
     assert len(found.labels.plants) == 15
+    assert [len(find_labelled(part)) for part in own_split([tmp_path / "out"])] == [1, 1]
 
 
 def test_labelling_a_slice_in_any_program(scene, tmp_path):
