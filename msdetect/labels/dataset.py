@@ -14,12 +14,13 @@ from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, atomic
 from msdetect.core.labels import Labels
 from msdetect.core.plants import ONE_CLASS, Plants
+from msdetect.imagery.provenance import relative_path
 from msdetect.imagery.scene import Scene
 from msdetect.labels.coco import coco_document
 from msdetect.labels.coverage import labelled_ground
 from msdetect.labels.drawing import COMPLETE, SLOP_PX, box_shapes
 from msdetect.labels.folders import shelves, subfolders
-from msdetect.labels.formats import FORMATS, check_format, relative_path, write_labels
+from msdetect.labels.formats import FORMATS, check_format, write_labels
 from msdetect.labels.labelme import write_json
 from msdetect.labels.links import picture_link
 from msdetect.labels.matching import Match, Matcher
@@ -90,7 +91,7 @@ def convert_labels(
     stems = [entry.scene.path.resolve().stem for entry in found]
     if repeated := [stem for stem, times in Counter(stems).items() if times > 1]:
         raise InputError(f"Several scenes are named {repeated[0]}. Convert them one at a time.")
-    images = [relative_path(entry.scene.path, folder) for entry in found]
+    images = [relative_path(entry.scene.path, folder / stem) for stem, entry in zip(stems, found)]
     with atomic(folder) as draft:
         if format == "coco":
             entries = [(image, entry.scene.grid, entry.labels) for image, entry in zip(images, found)]

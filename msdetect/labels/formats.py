@@ -1,6 +1,5 @@
 """Any label file in, and Labelme, YOLO, COCO or a GIS layer out."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,13 +58,6 @@ def write_labels(path: PathLike, labels: Labels, grid: Grid, image: str, format:
 def check_format(format: str, *others: str) -> None:
     if format not in (*FORMATS, *others):
         raise InputError(f"{format!r} is not a label format. Choose one of {', '.join([*FORMATS, *others])}.")
-
-
-def relative_path(target: Path, folder: Path) -> str:
-    try:
-        return Path(os.path.relpath(target.resolve(), folder.resolve())).as_posix()
-    except ValueError:  # On another drive.
-        return target.resolve().as_posix()
 
 
 def _read(path: Path) -> list[Drawing]:

@@ -13,8 +13,8 @@ from PIL import Image, PngImagePlugin
 from msdetect.core.errors import InputError
 from msdetect.core.files import atomic
 from msdetect.core.grid import Grid, Window
+from msdetect.imagery.provenance import beside, relative_path
 from msdetect.imagery.scene import Scene
-from msdetect.labels.formats import relative_path
 from msdetect.labels.labelme import LINK
 
 
@@ -33,23 +33,23 @@ class Link:
     @classmethod
     def from_record(cls, record: Any, file: Path) -> "Link":
         try:
-            places = [file.resolve().parent / record["source"], Path(record["last_seen"])]
+            places = [place for key in ("source", "last_seen") if (place := beside(file, record[key]))]
             source = next((place for place in places if place.exists()), places[0]).resolve()
             width, height = map(int, record["size"])
             grid = Grid(width, height, Affine(*record["transform"]), record["crs"])
             window = Window(*map(int, record["window"]))
             return cls(source, tuple(record["bands"]), grid, window, shapely.from_wkt(record["shown"]))
-        except (KeyError, TypeError, ValueError, shapely.errors.ShapelyError) as error:
+        except (AttributeError, LookupError, TypeError, ValueError, shapely.errors.ShapelyError) as error:
             raise InputError(f"{file} has a damaged {LINK!r} entry. Restore it, or cut the patch again.") from error
 
     @property
     def frame(self) -> Grid:
         return self.grid.crop(self.window)
 
-    def record(self, folder: Path) -> dict[str, Any]:
-        """As JSON for a file in `folder`."""
+    def record(self, file: Path) -> dict[str, Any]:
+        """As JSON, to be stored in `file`."""
         return {
-            "source": relative_path(self.source, folder),
+            "source": relative_path(self.source, file),
             "last_seen": self.source.resolve().as_posix(),  # For patches that move without their source.
             "bands": self.bands,
             "size": (self.grid.width, self.grid.height),

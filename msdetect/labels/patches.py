@@ -17,9 +17,10 @@ from msdetect.core.labels import Labels
 from msdetect.core.plants import Plants
 from msdetect.core.vectors import read_json
 from msdetect.imagery.pictures import picture
+from msdetect.imagery.provenance import relative_path
 from msdetect.imagery.scene import Scene
 from msdetect.labels.drawing import Drawing, NotLabels
-from msdetect.labels.formats import read_drawings, relative_path
+from msdetect.labels.formats import read_drawings
 from msdetect.labels.labelme import LINK, labelme_document, read_labelme, write_json
 from msdetect.labels.links import Link, write_linked_picture
 
@@ -61,8 +62,8 @@ def write_patch(
     path = folder / f"{patch_name(name_prefix(scene, folder), window)}.json"
     if path.exists() and not force and read_patch(path).is_checked:
         raise InputError(f"{path} holds labels that were checked. Move it away, or pass --force to replace it.")
-    write_linked_picture(path.with_suffix(".png"), picture(scene, window), link.record(folder))
-    write_patch_labels(path, cropped(Labels(plants), window), link.record(folder), accepted)
+    write_linked_picture(path.with_suffix(".png"), picture(scene, window), link.record(path))
+    write_patch_labels(path, cropped(Labels(plants), window), link.record(path), accepted)
     return path
 
 
@@ -99,7 +100,7 @@ def list_patches(folder: PathLike) -> list[Patch]:
 
 def name_prefix(scene: Scene, folder: Path) -> str:
     """The tag tells apart sources of the same name."""
-    return f"{file_stem(scene.path.resolve().stem)}-{fingerprint(relative_path(scene.path, folder))[:6]}"
+    return f"{file_stem(scene.path.resolve().stem)}-{fingerprint(relative_path(scene.path, folder / LINK))[:6]}"
 
 
 def patch_name(prefix: str, window: Window) -> str:

@@ -99,7 +99,7 @@ class Slicer:
         path = draft / folder / f"{cut.name}.png"
         if pixels.shape[2] in (1, 3):
             write_linked_picture(
-                path, pixels if pixels.shape[2] == 3 else pixels[..., 0], link.record(self.output / folder)
+                path, pixels if pixels.shape[2] == 3 else pixels[..., 0], link.record(self.output / folder / path.name)
             )
         else:
             _write_pages(path.with_suffix(".tif"), pixels)
@@ -131,7 +131,7 @@ class Slicer:
 
     def _write_labels(self, draft: Path, cut: Cut, link: Link, labels: Labels | None) -> None:
         if self.format == "labelme":
-            path, record = draft / cut.split / f"{cut.name}.json", link.record(self.output / cut.split)
+            path, record = draft / cut.split / f"{cut.name}.json", link.record(self.output / cut.split / cut.name)
             write_patch_labels(path, labels or Labels(Plants.from_boxes()), record, accepted=labels is not None)
         elif labels is not None and self.format == ULTRALYTICS:
             with atomic(draft / "labels" / cut.split / f"{cut.name}.txt") as path:

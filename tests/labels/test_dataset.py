@@ -3,15 +3,16 @@ import shutil
 
 import numpy as np
 import pytest
+import rasterio
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-import msdetect
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
 from msdetect.core.plants import Plants
+from msdetect.imagery.provenance import Provenance
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.coverage import labelled_ground
 from msdetect.labels.dataset import NoLabels, find_labelled
@@ -29,7 +30,9 @@ def project(tmp_path):
     """A flight whose colour mosaic has twice the detail, its stack, and a mosaic of other ground."""
     raster(tmp_path / "result.tif", (400, 240), pixel=0.01)
     grid = raster(tmp_path / "result_NIR.tif", bands=["NIR"], dtype="uint16")
-    msdetect.stack([tmp_path], bands="RGN", output=tmp_path / "RGN.tif")
+    raster(tmp_path / "RGN.tif", bands=["R", "G", "NIR"], dtype="uint16")
+    with rasterio.open(tmp_path / "RGN.tif", "r+") as stack:
+        stack.update_tags(**Provenance("result.tif", [], [], None, False, True).as_tags())
     raster(tmp_path / "plot.tif", east=50)
     return tmp_path, grid
 
