@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+_MATCH_BATCH = 1000
+
 
 def count_errors(predicted: ArrayLike, actual: ArrayLike) -> dict[str, float | None]:
     """Errors of counts P against true counts G, one pair a plot. A figure with a zero denominator is None.
@@ -40,13 +42,23 @@ def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def match_points(first: np.ndarray, second: np.ndarray, radius: float) -> np.ndarray:
     """(m, 2) index pairs, one to one and within `radius`: the most pairs, and of those the closest."""
     from scipy.sparse import coo_array, eye_array, hstack
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+    from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
     from scipy.spatial import KDTree
 
+    pairs = [np.empty((0, 2), int)]
     if not (len(first) and len(second)):
-        return np.empty((0, 2), int)
+        return pairs[0]
     near = KDTree(first).sparse_distance_matrix(KDTree(second), radius, output_type="ndarray")
-    # Whole-number costs keep the solver from cycling on rounding; a costly stand-in lets any point stay single.
-    costs = coo_array((1 + np.round(1000 * near["v"] / radius), (near["i"], near["j"])), (len(first), len(second)))
-    rows, columns = min_weight_full_bipartite_matching(hstack([costs, 1e5 * eye_array(len(first))], format="csr"))
-    return np.column_stack([rows, columns])[columns < len(second)]
+    # The solver's time grows as the square, so groups of points that share no partner go to it in batches.
+    links = coo_array((np.ones(len(near)), (near["i"], len(first) + near["j"])), (len(first) + len(second),) * 2)
+    group = connected_components(links, directed=False)[1]
+    batch = (np.cumsum(np.bincount(group)) // _MATCH_BATCH)[group[near["i"]]]
+    order = np.argsort(batch, kind="stable")
+    for part in np.split(near[order], np.flatnonzero(np.diff(batch[order])) + 1) if len(near) else []:
+        (ours, i), (theirs, j) = (np.unique(part[side], return_inverse=True) for side in "ij")
+        # Whole-number costs keep the solver from cycling on rounding; a costly stand-in lets any point stay single.
+        costs = hstack([coo_array((1 + np.round(1000 * part["v"] / radius), (i, j))), 1e5 * eye_array(len(ours))])
+        rows, columns = min_weight_full_bipartite_matching(costs.tocsr())
+        paired = columns < len(theirs)
+        pairs.append(np.column_stack([ours[rows[paired]], theirs[columns[paired]]]))
+    return np.vstack(pairs)

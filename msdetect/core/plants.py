@@ -76,7 +76,7 @@ class Plants:
 
     @property
     def is_point(self) -> np.ndarray:
-        return ~self.sizes.any(axis=1)
+        return self.sizes.sum(axis=1) == 0
 
     def per_class(self) -> dict[str, int]:
         return dict(zip(self.names, np.bincount(self.classes, minlength=len(self.names)).tolist()))

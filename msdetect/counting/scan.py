@@ -68,8 +68,8 @@ class Scan:
         tiles = {index: pending.result() for index, pending in batch}
         busy = {index: pixels for index, pixels in tiles.items() if not _is_empty(pixels)}
         images = [pixels.data for pixels in busy.values()]
-        if images and self.card.is_detector:
-            found = runtime.detect(images, self.card.confidence, self.card.iou)
+        if self.card.is_detector:
+            found = runtime.detect(images, self.card.confidence, self.card.iou) if images else []
             outputs = {index: [self._place(index, busy[index], rows)] for index, rows in zip(busy, found)}
         else:
             outputs = dict(zip(busy, runtime.infer(images)))

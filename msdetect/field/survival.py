@@ -12,10 +12,9 @@ from msdetect.core.grid import LONGITUDE_LATITUDE
 from msdetect.core.metrics import match_points
 from msdetect.field.alignment import Alignment, align
 from msdetect.field.ground import pixel_size
-from msdetect.field.plane import Finder, as_complex, as_points, groups
+from msdetect.field.plane import as_complex, as_points
 
 _REACH_METRES = 3.0  # How far apart two mosaics made without ground control may lie.
-_BATCH = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +98,7 @@ def follow(pairing: Pairing) -> Fates | None:
     if pairing.alignment is None or first.plants is None or later.plants is None:
         return None
     scale, moved = pixel_size(first.grid), pairing.to_first(later.plants.centres)
-    survived = _match_in_batches(first.plants.centres * scale, moved * scale, pairing.alignment.radius)
+    survived = match_points(first.plants.centres * scale, moved * scale, pairing.alignment.radius)
     gone, come = (
         np.delete(np.arange(len(first.plants)), survived[:, 0]),
         np.delete(np.arange(len(moved)), survived[:, 1]),
@@ -117,20 +116,6 @@ def plant_widths(count: Count) -> np.ndarray:
     """The mean of each box's sides, in metres where there is a scale; NaN for a point."""
     assert count.plants is not None
     return np.where(count.plants.is_point, np.nan, (count.plants.sizes * pixel_size(count.grid)).mean(axis=1))
-
-
-def _match_in_batches(first: np.ndarray, second: np.ndarray, radius: float) -> np.ndarray:
-    """The same pairs as `match_points`, whose time grows as the square. Plants that share no partner are apart."""
-    near_first, near_second = Finder(as_complex(second)).close_pairs(as_complex(first), radius)
-    cluster = groups(len(first) + len(second), near_first, len(first) + near_second)
-    batch = (np.cumsum(np.bincount(cluster)) // _BATCH)[cluster]
-    order = np.argsort(batch, kind="stable")
-    pairs = []
-    for members in np.split(order, np.flatnonzero(np.diff(batch[order])) + 1):
-        here, there = members[members < len(first)], members[members >= len(first)] - len(first)
-        matched = match_points(first[here], second[there], radius)
-        pairs.append(np.column_stack([here[matched[:, 0]], there[matched[:, 1]]]))
-    return np.vstack(pairs)
 
 
 def _holds(areas: Areas, pixels: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ def read_checkpoint(path: Path, bands: Sequence[str] | None = None) -> Model:
         classes = tuple(map(str, module.names.values() if isinstance(module.names, dict) else module.names))
         ours = Card.model_validate_json(checkpoint[_OURS]) if _OURS in checkpoint else None
     except (pickle.UnpicklingError, zipfile.BadZipFile, RuntimeError, ValueError, LookupError, AttributeError,
-            TypeError, EOFError) as error:  # fmt: skip
+            TypeError, EOFError, OSError) as error:  # fmt: skip
         raise _unsupported(path) from error
     named = tuple(bands or (ours.bands if ours else COLOUR))
     if len(named) != channels:

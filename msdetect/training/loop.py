@@ -16,6 +16,7 @@ from msdetect.core.errors import InputError
 from msdetect.core.files import atomic
 from msdetect.core.progress import advance
 from msdetect.training.crops import Cropper
+from msdetect.training.muon import Muon
 from msdetect.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
@@ -47,8 +48,8 @@ def fit(
     """Train in place. A run resumes from the file `state`. With `error`, the weights that made it least are kept."""
     device = next(network.parameters()).device.type
     network.to(memory_format=torch.channels_last)
-    optimiser = _optimiser(network, recipe)
-    run = _resume(state, network, optimiser) if state and state.exists() else Run()
+    optimisers, weights = _optimisers(network, recipe), list(network.parameters())
+    run = _resume(state, network, optimisers) if state and state.exists() else Run()
     steps = math.ceil(recipe.epochs * crops.crops_per_epoch / recipe.batch) if recipe.epochs else recipe.steps
     started = time.monotonic() - run.seconds
     saved, in_bfloat16 = run.seconds, _has_bfloat16(device)
@@ -60,24 +61,25 @@ def fit(
         advance("Training", progress(), 1)
         rng = np.random.default_rng([seed, run.steps])  # A resumed run draws the crops that it would have drawn.
         torch.manual_seed(int(rng.integers(2**63)))
-        for group in optimiser.param_groups:
+        for group in (group for optimiser in optimisers for group in optimiser.param_groups):
             group["lr"] = recipe.rate * _rate_factor(recipe.schedule, progress())
         batch = crops.batch(rng)
         if not network.training:
             network.train()
         with torch.autocast(device, torch.bfloat16, enabled=in_bfloat16):
             loss = network.loss(batch)
-        optimiser.zero_grad()
         loss.backward()
-        nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"] + optimiser.param_groups[1]["params"], 10.0)
-        optimiser.step()
+        nn.utils.clip_grad_norm_(weights, 10.0)
+        for optimiser in optimisers:
+            optimiser.step()
+            optimiser.zero_grad()
         run.steps, run.seconds = run.steps + 1, time.monotonic() - started
         if error and int(progress() * recipe.checks) > run.checks:
             _keep_if_best(run, network, error(), int(progress() * recipe.checks))
         if state and run.seconds - saved > _SAVE_EVERY_SECONDS:
             saved = run.seconds
             with atomic(state) as unfinished:
-                torch.save([vars(run), network.state_dict(), optimiser.state_dict()], unfinished)
+                torch.save([vars(run), network.state_dict(), [one.state_dict() for one in optimisers]], unfinished)
     advance("Training", 1, 1)
     if run.best:
         network.load_state_dict(run.best)
@@ -93,16 +95,20 @@ def _keep_if_best(run: Run, network: nn.Module, error: float, checks: int) -> No
         run.least_error, run.best = error, {name: tensor.clone() for name, tensor in network.state_dict().items()}
 
 
-def _optimiser(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+def _optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
     weights = [weight for weight in network.parameters() if weight.requires_grad]
+    # Muon suits the inner convolutions, not those that read the bands or give a single map.
+    inner = [w for w in weights if recipe.optimiser == "muon" and w.ndim > 1 and min(w.shape[:2]) >= 16]
+    rest = [weight for weight in weights if not any(weight is other for other in inner)]
     decays_all = recipe.schedule == "stepped"  # As PlotCounter's authors train; elsewhere gains and biases are spared.
     groups = [
-        {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": recipe.decay},
-        {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": recipe.decay * decays_all},
+        {"params": [weight for weight in rest if weight.ndim > 1], "weight_decay": recipe.decay},
+        {"params": [weight for weight in rest if weight.ndim <= 1], "weight_decay": recipe.decay * decays_all},
     ]
     if recipe.optimiser == "sgd":
-        return torch.optim.SGD(groups, recipe.rate, recipe.momentum)
-    return torch.optim.AdamW(groups, recipe.rate, betas=(recipe.momentum, 0.99), fused=True)
+        return [torch.optim.SGD(groups, recipe.rate, recipe.momentum)]
+    adamw = torch.optim.AdamW(groups, recipe.rate, betas=(recipe.momentum, 0.99), fused=True)
+    return [adamw, Muon(inner, recipe.rate, recipe.momentum, recipe.decay)] if inner else [adamw]
 
 
 def _rate_factor(schedule: str, progress: float) -> float:
@@ -119,12 +125,13 @@ def _has_bfloat16(device: str) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def _resume(state: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -> Run:
+def _resume(state: Path, network: nn.Module, optimisers: list[torch.optim.Optimizer]) -> Run:
     try:
         run, weights, moments = torch.load(state, map_location="cpu", weights_only=True)
     except (RuntimeError, pickle.UnpicklingError, EOFError, OSError):
         return Run()
     network.load_state_dict(weights)
-    optimiser.load_state_dict(moments)
+    for optimiser, own in zip(optimisers, moments):
+        optimiser.load_state_dict(own)
     logger.info(f"Resuming an interrupted run at step {run['steps']}.")
     return Run(**run)

@@ -28,7 +28,7 @@ class Recipe:
     crop: int = 128
     crops_per_epoch: int | None = None  # For each scene. By default an epoch's crops add up to the labelled area.
 
-    optimiser: Literal["adamw", "sgd"] = "adamw"
+    optimiser: Literal["muon", "adamw", "sgd"] = "adamw"
     schedule: Literal["cosine", "linear", "stepped"] = "cosine"
     rate: float = 2e-3
     momentum: float = 0.9

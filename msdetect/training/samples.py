@@ -75,7 +75,7 @@ def _blocks(item: LabelledScene, trait: int, card: Card, point_box: float) -> li
         sides = [math.ceil(side / math.ceil(side / _MAX_SIDE)) if side else 1 for side in (bounds.width, bounds.height)]
         for window in bounds.blocks(*sides):
             if part.intersects(shapely.box(*window)):
-                inside = ((centres >= window[:2]) & (centres < window[2:])).all(axis=1)
+                inside = np.flatnonzero(((centres >= window[:2]) & (centres < window[2:])).all(axis=1))
                 blocks.append(_Block(image, window, part, plants[inside].moved(np.negative(window[:2])), trait))
     return blocks
 

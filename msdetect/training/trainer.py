@@ -115,7 +115,7 @@ def _prepare(job: Job) -> tuple[Card, list[Sample], list[Sample]]:
         pixel_metres=sizing.pixel_metres,
         merge=recipe.merge,
         border=recipe.border,
-        task=job.trait and job.trait.name,
+        task=job.trait.name if job.trait else None,
         task_classes=tuple(sorted(set(values.values()))),
     )
 

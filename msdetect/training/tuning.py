@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def tune(model: Model, labelled: Sequence[LabelledScene]) -> Model:
     if sum(len(sample.plants) for sample in samples) < _FEWEST_PLANTS:
         return best
     reference = best.card
-    fewer = [{"levels": levels} for levels in range(card.levels - 1, 0, -1)]
+    fewer: list[dict[str, Any]] = [{"levels": levels} for levels in range(card.levels - 1, 0, -1)]
     smaller = [
         {"scale": card.scale * s, "pixel_metres": card.pixel_metres and card.pixel_metres / s} for s in _SHRINKAGES
     ]

@@ -1,6 +1,7 @@
 """`msdetect count`: scenes in, a result folder for each out."""
 
 import logging
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from msdetect.counting.counter import OVERLAP, Counted, count_scene
 from msdetect.counting.resume import Resumable
 from msdetect.counting.runtime import open_runtime
 from msdetect.counting.traits import named_trait, plot_traits
+from msdetect.field.ground import on_grid
+from msdetect.field.plots import check_plots
 from msdetect.imagery.pictures import write_picture
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
@@ -56,7 +59,7 @@ def count(
 
     `count` is the total, or None where a total would mislead: the scenes overlap, or some are in `failed`.
     """
-    given = [scenes] if isinstance(scenes, str | Path) else scenes
+    given = [scenes] if isinstance(scenes, str | os.PathLike) else scenes
     paths = list({path.resolve(): path for place in given for path in scene_paths(place)}.values())
     if not paths:
         raise InputError(f"There is no imagery in {', '.join(map(str, given))}. Give a mosaic, or a flight's folder.")
@@ -126,10 +129,9 @@ class _Job:
 
     def _ground(self, scene: Scene) -> Areas | None:
         if self.plots is not None:
-            from msdetect.field.plots import check_plots
-
             check_plots(self.plots, scene.grid, self.plot_id)
-        limits = [areas.in_pixels(scene.grid).union() for areas in (self.boundary, self.plots) if areas is not None]
+        given = {"boundary": self.boundary, "plots": self.plots}
+        limits = [on_grid(areas, scene.grid, what).union() for what, areas in given.items() if areas is not None]
         return Areas.of([shapely.intersection_all(limits)]) if limits else None
 
     def _extras(self, counted: Counted, model: Model, folder: Path) -> dict[str, Any]:
@@ -153,7 +155,8 @@ class _Job:
         assert self.plots is not None
         if not model.card.task:
             return self.plots
-        traits = plot_traits(counted.image, self.plots, model.card, open_runtime(model, "cpu"))
+        placed = on_grid(self.plots, counted.count.grid, "plots")
+        traits = plot_traits(counted.image, placed, model.card, open_runtime(model, "cpu"))
         columns = {key: [str(trait[key] or "") for trait in traits] for key in traits[0]}
         return Areas(self.plots.shapes, self.plots.attributes | columns, self.plots.crs)
 

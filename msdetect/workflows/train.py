@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from msdetect.counting.runtime import choose_device
 from msdetect.imagery.bands import band_set, set_name
 from msdetect.imagery.scene import Scene
 from msdetect.labels.dataset import find_labelled
+from msdetect.labels.folders import own_split
 from msdetect.labels.plot_values import plot_values
 from msdetect.training.recipe import choose_recipe
 from msdetect.training.splits import apart_from, hold_out
@@ -63,8 +65,9 @@ def train(
         raise InputError("--traits TABLE goes with --task COLUMN or --stratify COLUMN. Give both, or neither.")
     if task and recipe.arch not in REGRESSORS:
         raise InputError(f"Only a regressor learns a --task. Give --arch {', '.join(REGRESSORS)}.")
-    labelled = find_labelled([data] if isinstance(data, str | Path) else data, source_bands, classes)
-    validation = find_labelled([val], source_bands, classes) if val else []
+    places, own_val = own_split([data] if isinstance(data, str | os.PathLike) else data)
+    labelled = find_labelled(places, source_bands, classes)
+    validation = find_labelled([val] if val else own_val, source_bands, classes) if val or own_val else []
     scenes = [item.scene for item in (*labelled, *validation)]
     chosen = choose_bands(scenes, channels, bands)
     paths = [scene.path for scene in scenes]

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+import torch
+
+from msdetect.core.model import WEIGHTS, Card, Model
+from msdetect.counting.openvino_runtime import OpenVinoRuntime
+from msdetect.counting.torch_runtime import TorchRuntime
+from msdetect.networks.export import to_model
+from msdetect.networks.targets import Batch, window_counts
+from msdetect.networks.weights import band_mixture, build, serialise, transfer
+
+RGB = ("R", "G", "B")
+SEVEN = (*RGB, "NG", "NR", "RE", "NIR")
+STEM = "yolo.model.0.conv.weight"
+
+
+def lively(card):
+    """A random network whose output depends on its input, as a fresh one's hardly does."""
+    torch.manual_seed(0)
+    network = build(card).train()
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.modules.batchnorm._BatchNorm):
+            layer.momentum = 1.0
+    with torch.no_grad():
+        network(torch.rand(4, len(card.bands), 96, 128))
+    return network.eval()
+
+
+@pytest.mark.parametrize(
+    ("arch", "traits", "parameters"),
+    [("tasselnetv2plus", 0, 262_161), ("plotcounter", 0, 5_996_073), ("plotcounter", 2, 6_074_347),
+     ("plotcounter", 3, 6_074_412), ("cbam-tasselnetv2plus", 0, 286_941), ("yolov5s-counter", 0, 3_901_027)],
+)  # fmt: skip
+def test_regressors_have_the_papers_sizes_and_give_a_count_a_window(arch, traits, parameters):
+    network = build(Card(arch=arch, bands=RGB, task_classes=tuple("abc"[:traits]))).eval()
+    assert sum(weight.numel() for weight in network.parameters()) == parameters
+    assert network(torch.rand(1, 3, 64, 96))[0].shape == (1, 1, 1, 5)
+
+
+@pytest.mark.parametrize("arch", ["yolov8n", "yolov5s"])
+def test_three_levels_compute_what_ultralytics_computes(arch):
+    network, images = lively(Card(arch=arch, bands=SEVEN, classes=("a", "b"), levels=3)), torch.rand(2, 7, 64, 96)
+    torch.testing.assert_close(network(images), network.yolo(images)[0], atol=1e-2, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "card", [Card(arch="yolov8n", bands=("NIR",)), Card(arch="plotcounter", bands=SEVEN, task_classes=("a", "b"))]
+)
+def test_openvino_and_torch_agree_at_any_size(card):
+    network = lively(card)
+    image = np.random.default_rng(0).integers(0, 256, (len(card.bands), 160, 96), np.uint8)
+    (ours,), (theirs,) = (
+        OpenVinoRuntime(to_model("m", card, network)).infer([image]),
+        TorchRuntime(network).infer([image]),
+    )
+    assert len(ours) == len(theirs) == 1 + bool(card.task_classes)
+    for a, b in zip(ours, theirs):
+        assert np.linalg.norm(a - b) < 0.1 * np.linalg.norm(b)  # Some CPUs compute in bfloat16.
+
+
+@pytest.mark.parametrize("arch", ["yolov8n", "tasselnetv2plus", "cbam-tasselnetv2plus", "yolov5s-counter"])
+def test_more_bands_start_out_computing_the_same_when_they_repeat_the_old_ones(arch):
+    source = lively(card := Card(arch=arch, bands=RGB))
+    network = build(card.but(bands=SEVEN)).eval()
+    transfer(network, SEVEN, Model("m", card, {WEIGHTS: serialise(source)}))
+    images = torch.rand(1, 3, 64, 64)
+    torch.testing.assert_close(network(images[:, [0, 1, 2, 1, 0, 0, 0]]), source(images), atol=1e-2, rtol=1e-2)
+
+
+def test_a_fresh_stem_is_the_only_tensor_not_loaded():
+    source, network = lively(card := Card(arch="yolov8n", bands=RGB)), build(card)
+    loaded = transfer(network, RGB, Model("m", card, {WEIGHTS: serialise(source)}), fresh_stem=True)
+    different = [name for name, tensor in network.state_dict().items() if not tensor.equal(source.state_dict()[name])]
+    assert (different, loaded) == ([STEM], len(source.state_dict()) - 1)
+
+
+def test_bands_are_mixed_from_the_nearest():
+    assert band_mixture(RGB, ("R", "G", "NIR")).tolist() == [[0.5, 0, 0.5], [0, 1, 0], [0, 1, 0]]
+    assert band_mixture(SEVEN, SEVEN).equal(torch.eye(7))
+
+
+def test_window_counts_hold_each_plant_once_and_ignore_padding():
+    centres = torch.tensor([[[40.0, 90.0], [41.0, 90.0], [64.0, 64.0]]])
+    batch = Batch(torch.zeros(1, 3, 128, 128), centres, centres, torch.tensor([[0, 0, -1]]), torch.tensor([-1]))
+    cells = window_counts(batch, 8, 8, sigma=2)[0, 0]
+    assert float(cells.sum()) == pytest.approx(2)
+    assert divmod(int(cells.argmax()), 16) == (11, 5)
