@@ -1,1 +1,1 @@
-"""Band sets and camera profiles, as data."""
+"""Band names, band sets, and profiles of cameras and mosaic programs, as data."""
