@@ -1,1 +1,1 @@
-"""The web app."""
+"""The web app: a REST API over the workflows, and one page that uses it."""

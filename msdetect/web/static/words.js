@@ -1,0 +1,26 @@
+// The page's two languages.
+
+let words = {};
+export let language;
+
+export async function setLanguage(chosen) {
+  words = await (await fetch(`/static/${chosen}.json`)).json();
+  language = chosen;
+  document.documentElement.lang = chosen === "zh" ? "zh-CN" : "en";
+  for (const node of document.querySelectorAll("[data-say]")) node.textContent = say(node.dataset.say);
+  for (const node of document.querySelectorAll("[data-say-placeholder]")) {
+    node.placeholder = node.ariaLabel = say(node.dataset.sayPlaceholder);
+  }
+}
+
+export const sayOr = (key, otherwise) => words[key] ?? otherwise;
+export const say = (key, values = {}) => sayOr(key, key).replace(/\{(\w+)\}/g, (_, name) => values[name]);
+
+export const number = (value, digits = 0, signDisplay = "auto") =>
+  value == null ? "–" : value.toLocaleString(language, { maximumFractionDigits: digits, signDisplay });
+
+/** A sentence from the server, in the page's language if its opening is a known one. */
+export function translated(message) {
+  const key = Object.keys(words).find((key) => key.startsWith("server.") && message.startsWith(key.slice(7)));
+  return key ? words[key] : message;
+}
