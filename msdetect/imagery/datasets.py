@@ -15,6 +15,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader, DatasetWriter
 
 from msdetect.core.errors import InputError
+from msdetect.core.grid import Window
 
 _DRIVERS = ["GTiff", "PNG", "JPEG"]
 _MAX_IDLE = 48  # Far below any system's limit on open files.
@@ -35,9 +36,14 @@ def open_dataset(address: str) -> DatasetReader:
         return DatasetReader(address, driver=["VRT"] if is_virtual else _DRIVERS, sharing=False)
 
 
-def create_dataset(path: Path, **profile: object) -> DatasetWriter:
+def writable(path: Path, mode: str, **profile: object) -> DatasetWriter:
     with _quietly():
-        return rasterio.open(path, "w", **profile)
+        return rasterio.open(path.absolute(), mode, **profile)
+
+
+def span(window: Window) -> tuple[tuple[int, int], tuple[int, int]]:
+    """A window as rasterio takes it."""
+    return (window.top, window.bottom), (window.left, window.right)
 
 
 @contextmanager

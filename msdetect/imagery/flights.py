@@ -10,16 +10,16 @@ from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
 from msdetect.imagery.bands import COLOUR, NARROW, NARROW_TWIN
 from msdetect.imagery.datasets import reserve_block_cache
-from msdetect.imagery.layers import RasterLayer
+from msdetect.imagery.layers import Layer
+from msdetect.imagery.registration import likeness_to_green, registered
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.warp import footprint
 
 _BLOCK = (512, 512)
 _CACHED_ROWS = 1536
-_LIKENESS_TO_COLOUR = ("G", "NG", "NR", "NB", "RE", "NIR")
 
 
-def open_flight(path: Path, layers: Sequence[RasterLayer], align: bool = True) -> Scene:
+def open_flight(path: Path, layers: Sequence[Layer], align: bool = True) -> Scene:
     """Mosaics on the coarsest one's grid, each aligned to the colour mosaic, or else to green."""
     layers = _without_twins(sorted(layers, key=_rank))
     grid = common_grid(layers)
@@ -31,7 +31,7 @@ def open_flight(path: Path, layers: Sequence[RasterLayer], align: bool = True) -
         files=tuple(file for layer in layers for file in layer.raster.files),
         bands=in_usual_order([band for layer in layers for band in layer.bands]),
         grid=grid,
-        layers=layers,
+        layers=registered(grid, layers) if align else layers,
         flight=layers[0].raster.path.resolve(),
         block=_BLOCK,
     )
@@ -42,7 +42,7 @@ def in_usual_order(bands: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*usual, *bands]))
 
 
-def common_grid(layers: Sequence[RasterLayer]) -> Grid:
+def common_grid(layers: Sequence[Layer]) -> Grid:
     """The coarsest layer's grid, cut to the ground that all cover."""
     rasters = [layer.raster for layer in layers]
     if len({(raster.is_placed, raster.grid.crs is None) for raster in rasters}) > 1:
@@ -82,14 +82,13 @@ def _pixel_area(grid: Grid, other: Grid) -> float:
     return width * height / (other_width * other_height)
 
 
-def _rank(layer: RasterLayer) -> tuple[int, int]:
-    ranks = [_LIKENESS_TO_COLOUR.index(band) for band in layer.bands if band in _LIKENESS_TO_COLOUR]
-    return min(ranks, default=len(_LIKENESS_TO_COLOUR)), len(layer.bands)
+def _rank(layer: Layer) -> tuple[int, int]:
+    return min(map(likeness_to_green, layer.bands)), len(layer.bands)
 
 
-def _without_twins(layers: Sequence[RasterLayer]) -> list[RasterLayer]:
+def _without_twins(layers: Sequence[Layer]) -> list[Layer]:
     """Beside a colour mosaic, the R, G and B of a multispectral one are its narrow bands."""
-    owners: dict[str, RasterLayer] = {}
+    owners: dict[str, Layer] = {}
     for layer in layers:
         if set(layer.bands) & set(owners) & set(COLOUR) and set(layer.bands) - set(COLOUR):
             layer = replace(layer, names=tuple(NARROW_TWIN.get(name, name) for name in layer.names))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msdetect.core.errors import InputError
 from msdetect.imagery.bands import ALPHA, NARROW, NARROW_TWIN, known_band
+from msdetect.imagery.cameras import Capture, camera_folders, find_captures
 from msdetect.imagery.configs import configs
 from msdetect.imagery.provenance import TAG
 from msdetect.imagery.raster import Raster
@@ -41,6 +42,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Contents:
+    captures: list[Capture]
     mosaics: list[Path]  # The files of one flight; a single file if it holds every band.
     others: list[Path]
 
@@ -56,8 +58,11 @@ def rasters_in(folder: Path) -> list[Path]:
     )
 
 
-def contents(folder: Path, files: list[Path]) -> Contents:
-    """Sort a folder's `files` into a flight's mosaics, which may lie in its program's subfolders, and the rest."""
+def contents(folder: Path) -> Contents:
+    """Raw captures and a flight's mosaics may also lie in the subfolders that their camera or program makes."""
+    nested = [file for inner in camera_folders(folder) for file in rasters_in(inner)]
+    captures, rest = find_captures(rasters_in(folder) + nested)
+    files = [file for file in rest if file.parent == folder]
     for layout in _layouts():
         subfolders = [folder / name for name in layout.folders if name != "." and (folder / name).is_dir()]
         flights, matched = _flights(layout, files + [file for inner in subfolders for file in rasters_in(inner)])
@@ -70,8 +75,8 @@ def contents(folder: Path, files: list[Path]) -> Contents:
         for name, roles in flights.items():
             others = [file for file in files if file not in matched[name]]
             colour = [] if _COLOUR in roles else _colour_mosaic(others, next(iter(roles.values())))
-            return Contents([*colour, *roles.values()], [file for file in others if file not in colour])
-    return Contents([], files)
+            return Contents(captures, [*colour, *roles.values()], [file for file in others if file not in colour])
+    return Contents(captures, [], files)
 
 
 def is_stack(file: Path) -> bool:

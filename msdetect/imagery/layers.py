@@ -1,6 +1,6 @@
 """A raster's named bands, placed on a scene's grid."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,16 +10,27 @@ from msdetect.core.grid import Grid, Window
 from msdetect.imagery.bands import ALPHA
 from msdetect.imagery.pixels import Pixels
 from msdetect.imagery.raster import Raster
-from msdetect.imagery.warp import Mapping, between, read_warped
+from msdetect.imagery.warp import Shifts, between, read_warped
 
 
 @dataclass(frozen=True, eq=False)
-class RasterLayer:
-    """Placed by its georeference alone."""
+class Fit:
+    """What aligning a layer found. Residuals are medians in the grid's pixels; None where nothing could be measured."""
+
+    grid: Grid
+    shifts: Shifts | None
+    before: float | None
+    after: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One file, placed by its georeference and then by its `fit`."""
 
     raster: Raster
     names: tuple[str, ...]  # One for each band of the file, a mask included.
     once_8_bit: Sequence[str] = ()  # Bands that stacking widened.
+    fit: Callable[[], Fit] | None = None
 
     def __post_init__(self) -> None:
         self.raster.alpha = self.names.index(ALPHA) if ALPHA in self.names else None
@@ -28,20 +39,30 @@ class RasterLayer:
     def bands(self) -> tuple[str, ...]:
         return tuple(name for name in self.names if name != ALPHA)
 
+    @property
+    def placement(self) -> object:
+        """What decides where its pixels go before any fit."""
+        return self.raster.grid
+
     def is_8_bit(self, band: str) -> bool:
         return band in self.once_8_bit or self.raster.dtypes[self.names.index(band)] == np.uint8
 
     def read(self, grid: Grid, window: Window, bands: Sequence[str], shape: tuple[int, int] | None) -> Pixels:
-        if grid == self.raster.grid:
-            return self._read(bands, window, shape)
-        return self.read_through(partial(between, grid, self.raster.grid), window, bands, shape)
+        fit = self.fit() if self.fit else None
+        read, extent = partial(self._read, bands), self.raster.grid.window
+        if not (fit and fit.shifts) and grid == self.placement and window.intersection(extent) == window:
+            return read(window, shape)
 
-    def read_through(
-        self, mapping: Mapping, window: Window, bands: Sequence[str], shape: tuple[int, int] | None
-    ) -> Pixels:
-        """`mapping` takes the window's pixel positions to this file's."""
-        shape = shape or (window.height, window.width)
-        return read_warped(partial(self._read, bands), self.raster.grid.window, mapping, window, shape)
+        def mapping(points: np.ndarray) -> np.ndarray:
+            if not (fit and fit.shifts):
+                return self._place(grid, points)
+            points = between(grid, fit.grid, points)
+            return self._place(fit.grid, points + fit.shifts.at(points))
+
+        return read_warped(read, extent, mapping, window, shape or (window.height, window.width))
+
+    def _place(self, grid: Grid, points: np.ndarray) -> np.ndarray:
+        return between(grid, self.raster.grid, points)
 
     def _read(self, bands: Sequence[str], window: Window, shape: tuple[int, int] | None) -> Pixels:
         return self.raster.read(window, [self.names.index(band) for band in bands], shape)

@@ -8,6 +8,7 @@ from rasterio.enums import ColorInterp
 
 from msdetect.core.errors import InputError
 from msdetect.imagery.bands import ALPHA, COLOUR, NARROW_TWIN, camera_bands, distinct, known_band, split_bands
+from msdetect.imagery.metadata import Metadata
 from msdetect.imagery.raster import Raster
 from msdetect.imagery.remarks import remark
 
@@ -33,6 +34,12 @@ def name_bands(raster: Raster, source_bands: str | Sequence[str] | None = None) 
             f"Give their order with --source-bands, for example --source-bands {example}"
         )
     return (*names, *[ALPHA] * has_mask)
+
+
+def band_in_metadata(raster: Raster) -> str | None:
+    """The band that a multispectral camera wrote into its frame."""
+    band = known_band(Metadata(raster).text("BandName"))
+    return band and NARROW_TWIN.get(band, band)
 
 
 def band_in_file_name(stem: str) -> str | None:
@@ -63,7 +70,7 @@ def _described(descriptions: list[str]) -> list[str] | None:
 
 def _implied(raster: Raster, count: int) -> Sequence[str] | None:
     if count == 1:
-        band = band_in_file_name(raster.path.stem)
+        band = band_in_metadata(raster) or band_in_file_name(raster.path.stem)
         return [band] if band else None
     if any(known_band(text) not in (None, band) for text, band in zip(raster.descriptions[:count], (*COLOUR, "NIR"))):
         return None

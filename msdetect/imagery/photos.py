@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 
+import cv2
 import numpy as np
 import rasterio
 import rasterio.shutil
@@ -43,10 +44,19 @@ def decoded_once(key: object, size: int, decode: Callable[[], np.ndarray]) -> np
 def decode(address: str, orientation: int) -> np.ndarray:
     """All bands, turned by an EXIF orientation as viewers and labelling programs show them."""
     with rasterio.Env(**_STRICT), open_dataset(address) as dataset:
-        data = dataset.read()
+        is_plain_jpeg = dataset.driver == "JPEG" and dataset.count == 3 and dataset.dtypes[0] == "uint8"
+        data = _decode_jpeg(Path(address)) if is_plain_jpeg else dataset.read()
     if orientation >= 5:
         data = data.transpose(0, 2, 1)
     return data[:, :: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+
+
+def _decode_jpeg(path: Path) -> np.ndarray:
+    """OpenCV takes a fifth of GDAL's time."""
+    picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    if picture is None:
+        raise damaged(path)
+    return np.stack(cv2.split(picture)[::-1])
 
 
 def tiled_copy(path: Path) -> str:

@@ -1,5 +1,6 @@
 """One raster file, read by window, with whatever marks its background turned into a validity mask."""
 
+import re
 import weakref
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -18,7 +19,7 @@ from rasterio.io import DatasetReader
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid, Window
 from msdetect.imagery import photos
-from msdetect.imagery.datasets import borrowed, damaged, local_files, open_dataset, readable, release
+from msdetect.imagery.datasets import borrowed, damaged, local_files, open_dataset, readable, release, span
 from msdetect.imagery.pixels import Pixels, resized, valid_in_all
 
 MAX_PIXELS = 50 * 10**9
@@ -55,7 +56,8 @@ class Raster:
         self.nodata: float | None = dataset.nodata
         self.block: tuple[int, int] = dataset.block_shapes[0][::-1]
         self._has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
-        self._palette = self._orientation = None
+        self._palette: np.ndarray | None = None
+        self.orientation: int | None = None  # From EXIF, for a picture that is decoded whole.
         is_photo = dataset.driver in ("JPEG", "PNG")
         self._bytes = dataset.width * dataset.height * dataset.count * self.dtypes[0].itemsize
         self._needs_copy = is_photo and self._bytes > photos.MAX_WHOLE_BYTES
@@ -64,8 +66,8 @@ class Raster:
             self.block = (256, 256)
         elif is_photo:
             turn = self.tags.get("EXIF_Orientation", "")
-            self._orientation = int(turn) if turn.isdigit() and not self.is_placed else 1
-            if self._orientation >= 5:
+            self.orientation = int(turn) if turn.isdigit() and not self.is_placed else 1
+            if self.orientation >= 5:
                 self.grid = Grid(dataset.height, dataset.width)
             self.block, self._has_mask = (self.grid.width, self.grid.height), False
         if self.colours == [ColorInterp.palette]:
@@ -108,6 +110,12 @@ class Raster:
     def is_placed(self) -> bool:
         """Whether it has a georeference or at least a world file."""
         return not self.grid.transform.is_identity
+
+    @property
+    def date(self) -> str | None:
+        """When a camera took it, as YYYY-MM-DD."""
+        match = re.match(r"(2\d{3}):([01]\d):([0-3]\d)", self.tags.get("EXIF_DateTimeOriginal", ""))
+        return "-".join(match.groups()) if match else None
 
     @cached_property
     def sample(self) -> np.ndarray:
@@ -160,15 +168,15 @@ class Raster:
         return cv2.morphologyEx(blank.view(np.uint8), cv2.MORPH_OPEN, _GLINT) == 0 if self.nodata else ~blank
 
     def _gdal_should_shrink(self, window: Window, shape: tuple[int, int]) -> bool:
-        if self._orientation or self._palette is not None or window.width < 2 * shape[1]:
+        if self.orientation or self._palette is not None or window.width < 2 * shape[1]:
             return False
         return bool(self.overviews) or window.width * window.height > _MAX_RESIZED_PIXELS
 
     def _fetch(self, window: Window, bands: Sequence[int], shape: tuple[int, int] | None = None) -> np.ndarray:
         stored = list(bands) if self._palette is None else [0]
         with readable(self.path):
-            if self._orientation:
-                decode = partial(photos.decode, self._address, self._orientation)
+            if self.orientation:
+                decode = partial(photos.decode, self._address, self.orientation)
                 whole = photos.decoded_once(self._owner, self._bytes, decode)
                 values = whole[(stored, *window.slices_in(self.grid.window))]
             else:
@@ -177,7 +185,7 @@ class Raster:
 
     def _decode(self, window: Window, bands: list[int], shape: tuple[int, int] | None) -> np.ndarray:
         with borrowed(self._owner, photos.tiled_copy(self.path) if self._needs_copy else self._address) as dataset:
-            read = partial(dataset.read, window=_span(window), resampling=Resampling.average)
+            read = partial(dataset.read, window=span(window), resampling=Resampling.average)
             if len(set(self.dtypes)) > 1:
                 return np.stack([read(band + 1, out_shape=shape) for band in bands])
             return read([band + 1 for band in bands], out_shape=shape and (len(bands), *shape))
@@ -186,11 +194,7 @@ class Raster:
         if not self._has_mask:
             return None
         with readable(self.path), borrowed(self._owner, self._address) as dataset:
-            return dataset.read_masks(1, window=_span(window), out_shape=shape) > 0
-
-
-def _span(window: Window) -> tuple[tuple[int, int], tuple[int, int]]:
-    return (window.top, window.bottom), (window.left, window.right)
+            return dataset.read_masks(1, window=span(window), out_shape=shape) > 0
 
 
 def _crs(path: Path, dataset: DatasetReader) -> str | None:

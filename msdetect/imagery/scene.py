@@ -1,33 +1,22 @@
 """A scene: named bands, a validity mask and a grid, read by window at any scale."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid, Window
 from msdetect.imagery.bands import INDEX_INPUTS, NARROW_TWIN, compute_index
+from msdetect.imagery.layers import Layer
 from msdetect.imagery.pixels import Pixels, valid_in_all
 from msdetect.imagery.remarks import remark
 
-__all__ = ["Layer", "Pixels", "Scene"]
+__all__ = ["Pixels", "Scene"]
 
 _COLOUR_TWIN = {narrow: colour for colour, narrow in NARROW_TWIN.items()}
-
-
-class Layer(Protocol):
-    """The bands of one file, placed on any grid that shares its ground."""
-
-    @property
-    def bands(self) -> tuple[str, ...]: ...
-
-    def is_8_bit(self, band: str) -> bool: ...
-
-    def read(self, grid: Grid, window: Window, bands: Sequence[str], shape: tuple[int, int] | None) -> Pixels: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +28,7 @@ class Scene:
     bands: tuple[str, ...]
     grid: Grid
     layers: Sequence[Layer]
-    flight: Hashable  # Equal for a flight's folder and the stacks made from it.
+    flight: Path  # Its reference file, which is the same for a flight's folder and the stacks made from it.
     block: tuple[int, int]  # Width and height of the pieces in which the file is decoded.
     overviews: tuple[int, ...] = ()  # The factors by which the file holds reduced copies of itself.
     date: str | None = None  # Of the flight, as YYYY-MM-DD, where the files tell.

@@ -2,36 +2,40 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
+from msdetect.imagery.cameras import Capture, capture_of, find_captures
+from msdetect.imagery.captures import open_capture, open_frame, other_frames
 from msdetect.imagery.flights import open_flight
-from msdetect.imagery.folders import contents, rasters_in
-from msdetect.imagery.layers import RasterLayer
+from msdetect.imagery.folders import contents, is_stack
+from msdetect.imagery.layers import Layer
 from msdetect.imagery.naming import UnknownBandsError, name_bands
 from msdetect.imagery.provenance import Provenance, beside
 from msdetect.imagery.raster import Raster
-from msdetect.imagery.scene import Layer, Scene
+from msdetect.imagery.scene import Scene
 
 SourceBands = str | Sequence[str] | None
 
 
 def open_scene(path: PathLike, source_bands: SourceBands = None) -> Scene:
-    """One raster, or a folder that holds one flight's band files."""
+    """One raster, or a folder that holds one flight's band files or one raw capture."""
     path = Path(path)
     if not path.is_dir():
         return _open_raster(path, source_bands)
-    found = contents(path, rasters_in(path))
-    files = found.mosaics or found.others
-    if len(found.mosaics) > 1:
-        return open_flight(path, [_open_layer(file, source_bands) for file in files])
-    if len(files) == 1:
-        return _open_raster(files[0], source_bands)
-    if files:
-        raise InputError(f"{path} holds {len(files)} separate images, not one flight's band files. Name one of them.")
-    raise InputError(f"{path} holds no TIFF, PNG, JPEG or VRT imagery. Give a mosaic, or a flight's folder.")
+    found = contents(path)
+    if found.mosaics:
+        return _open_files(path, found.mosaics, source_bands)
+    if len(found.captures) == 1:
+        return open_capture(path, found.captures[0])
+    if found.captures:
+        raise InputError(f"{path} holds {len(found.captures)} raw captures. Name a file of one, or stack them first.")
+    if len(found.others) > 1:
+        raise InputError(f"{path} holds {len(found.others)} separate images, not one flight's bands. Name one of them.")
+    return _open_files(path, found.others, source_bands)
 
 
 def scene_paths(path: PathLike) -> list[Path]:
@@ -39,30 +43,68 @@ def scene_paths(path: PathLike) -> list[Path]:
     path = Path(path)
     if not path.is_dir():
         return [path]
-    found = contents(path, rasters_in(path))
-    return ([path] if len(found.mosaics) > 1 else found.mosaics) + found.others
+    found = contents(path)
+    if len(found.captures) == 1 and not found.mosaics:
+        return [path, *found.others]
+    flight = [path] if len(found.mosaics) > 1 else found.mosaics
+    return flight + [capture.lead for capture in found.captures] + found.others
+
+
+def open_together(paths: Sequence[Path], source_bands: SourceBands, align: bool) -> Scene | list[Capture]:
+    """Files, and folders of them, as the bands of one scene; or the captures, if they are several raw ones."""
+    captures, files = find_captures([path for path in paths if not path.is_dir()])
+    for found in (contents(path) for path in paths if path.is_dir()):
+        if found.captures and not found.mosaics:
+            captures += found.captures
+        else:
+            files += found.mosaics or [file for file in found.others if not is_stack(file)]
+    if captures and files:
+        raise InputError(f"{files[0]} is not part of a raw capture. Stack mosaics and raw captures separately.")
+    if captures:
+        return captures if len(captures) > 1 else open_capture(paths[0], captures[0], align)
+    return _open_files(paths[0], list(dict.fromkeys(files)), source_bands, align)
+
+
+def _open_files(path: Path, files: Sequence[Path], source_bands: SourceBands, align: bool = True) -> Scene:
+    if not files:
+        raise InputError(f"{path.absolute()} holds no band files or other imagery. Give a mosaic or a flight's folder.")
+    if len(files) == 1:
+        return _open_raster(files[0], source_bands)
+    return open_flight(path, [_open_layer(file, source_bands) for file in files], align)
 
 
 def _open_raster(path: Path, source_bands: SourceBands) -> Scene:
     raster = Raster(path)
     record = Provenance.read(raster)
-    layer = RasterLayer(raster, name_bands(raster, source_bands), record.eight_bit if record else ())
-    return Scene(
+    capture = None if record or raster.is_placed else capture_of(path)
+    layer: Layer
+    if capture:
+        frame = open_frame(capture, path)
+        layer = replace(frame, names=name_bands(raster, source_bands)) if source_bands else frame
+    else:
+        layer = Layer(raster, name_bands(raster, source_bands), record.eight_bit if record else ())
+    scene = Scene(
         path=path,
         files=raster.files,
         bands=layer.bands,
         grid=raster.grid,
         layers=[layer],
-        flight=(record and beside(path, record.flight)) or path.resolve(),
+        flight=(capture.lead if capture else path).resolve(),
         block=raster.block,
         overviews=raster.overviews,
-        date=record.date if record else _date(raster),
-        is_capture=record.is_capture if record else _is_drone_photo(raster),
-        relatives=partial(_recorded_layers, path.absolute(), record) if record else tuple,
+        date=raster.date,
+        is_capture=bool(capture) or _is_drone_photo(raster),
+        relatives=partial(other_frames, capture, frame) if capture else tuple,
+    )
+    if record is None:
+        return scene
+    flight, relatives = beside(path, record.flight), partial(_recorded_layers, path.absolute(), record)
+    return replace(
+        scene, flight=flight or scene.flight, date=record.date, is_capture=record.is_capture, relatives=relatives
     )
 
 
-def _open_layer(file: Path, source_bands: SourceBands) -> RasterLayer:
+def _open_layer(file: Path, source_bands: SourceBands) -> Layer:
     """One file among several; `source_bands` is for any whose bands have no names."""
     raster = Raster(file)
     record = Provenance.read(raster)
@@ -70,20 +112,18 @@ def _open_layer(file: Path, source_bands: SourceBands) -> RasterLayer:
         names = name_bands(raster)
     except UnknownBandsError:
         names = name_bands(raster, source_bands)
-    return RasterLayer(raster, names, record.eight_bit if record else ())
+    return Layer(raster, names, record.eight_bit if record else ())
 
 
 def _recorded_layers(stack: Path, record: Provenance) -> Sequence[Layer]:
+    """None unless all are still there, since together they decide the alignment."""
     files = [file for source in record.sources if (file := source.find(stack))]
     if not files or len(files) < len(record.sources):
         return ()
-    layers = [RasterLayer(Raster(file), tuple(source.names)) for file, source in zip(files, record.sources)]
-    return open_flight(stack.parent, layers, record.is_aligned).layers
-
-
-def _date(raster: Raster) -> str | None:
-    match = re.match(r"(2\d{3}):([01]\d):([0-3]\d)", raster.tags.get("EXIF_DateTimeOriginal", ""))
-    return "-".join(match.groups()) if match else None
+    if record.is_capture and len(files) > 1 and (captures := find_captures(files)[0]):
+        return open_capture(stack, captures[0], record.is_aligned).layers
+    layers = [Layer(Raster(file), tuple(source.names)) for file, source in zip(files, record.sources)]
+    return open_flight(stack, layers, record.is_aligned).layers
 
 
 def _is_drone_photo(raster: Raster) -> bool:

@@ -1,0 +1,124 @@
+"""`stack`: band files to one aligned GeoTIFF, or raw captures to one each."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from msdetect.core.errors import InputError
+from msdetect.core.files import PathLike, refuse_to_replace
+from msdetect.core.parallel import cores, ordered_map
+from msdetect.core.progress import track
+from msdetect.imagery.bands import band_set, set_name
+from msdetect.imagery.cameras import Capture
+from msdetect.imagery.captures import open_capture
+from msdetect.imagery.flights import at_resolution, common_grid, in_usual_order
+from msdetect.imagery.scene import Scene
+from msdetect.imagery.sources import open_together
+from msdetect.imagery.stacking import NoSpaceError, is_stack_of, require_space, residuals, stack_bytes, write_stack
+
+_MAX_WORKERS = 8
+_SUFFIXES = (".tif", ".tiff")
+
+logger = logging.getLogger(__name__)
+
+
+def stack(
+    sources: PathLike | Sequence[PathLike] = (),
+    *,
+    bands: str | Sequence[str] | None = None,
+    resolution: float | None = None,
+    output: PathLike | None = None,
+    source_bands: str | Sequence[str] | None = None,
+    align: bool = True,
+    force: bool = False,
+) -> dict[str, Any]:
+    """Align a flight's band files, by default those in the current folder, and write them as one GeoTIFF.
+
+    Several raw captures give a folder of stacks. Residuals are medians, in the stack's pixels.
+    """
+    if resolution is not None and not 0 < resolution < float("inf"):
+        raise InputError(f"--resolution is a pixel's size in metres, such as 0.02, so it cannot be {resolution}.")
+    paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(source) for source in sources]
+    wanted = band_set(bands) if bands else None
+    found = open_together(paths or [Path()], source_bands, align)
+    if isinstance(found, list):
+        if resolution:
+            raise InputError("Raw captures have no pixel size in metres. Leave out --resolution.")
+        return _stack_captures(found, wanted, Path(output or "stacks"), align, force)
+
+    wanted = wanted or found.bands
+    names = found.resolve(wanted)
+    grid = found.grid if found.is_capture else common_grid(list(found.layers_for(names)))
+    scene = replace(found, grid=at_resolution(grid, resolution, found.path) if resolution else grid)
+    target = Path(output or "")
+    if target.suffix.lower() not in _SUFFIXES:
+        if target.suffix and not target.is_dir():
+            raise InputError(f"{target} would be a GeoTIFF. Give -o a name that ends in .tif, or a folder.")
+        target /= f"{set_name(wanted)}.tif"
+    require_space(target, stack_bytes(scene, names))
+    return _stack_scene(scene, names, target, force)
+
+
+def _stack_scene(
+    scene: Scene, names: Sequence[str], target: Path, force: bool, workers: int | None = None
+) -> dict[str, Any]:
+    inputs = [file for layer in (*scene.layers, *scene.layers_for(names)) for file in layer.raster.files]
+    if target.exists() and any(target.samefile(file) for file in inputs):
+        raise InputError(f"{target} is one of the band files. Give the stack another name with -o.")
+    if not is_stack_of(target, scene):
+        refuse_to_replace(target, force)
+    before, after = residuals(scene, names)
+    write_stack(scene, names, target, workers)
+    size = {"width": scene.grid.width, "height": scene.grid.height}
+    return {"path": str(target), "bands": list(names), **size, "residual_px": after, "residual_before_px": before}
+
+
+def _stack_captures(
+    captures: Sequence[Capture], wanted: Sequence[str] | None, folder: Path, align: bool, force: bool
+) -> dict[str, Any]:
+    if folder.suffix.lower() in _SUFFIXES or folder.is_file():
+        raise InputError(f"{len(captures)} captures give a stack each, so -o needs a folder, not {folder}.")
+    usual = Counter(in_usual_order(capture.bands) for capture in captures)
+    bands = wanted or max(usual, key=lambda found: (usual[found], len(found)))
+    titles = _titles(captures)
+
+    def stack_one(index: int) -> dict[str, Any]:
+        target = folder / f"{titles[index]}.tif"
+        try:
+            scene = open_capture(captures[index].lead, captures[index], align)
+            names = scene.resolve(bands)
+            require_space(target, stack_bytes(scene, names) * (len(captures) - index))
+            return _stack_scene(scene, names, target, force, workers=1)
+        except NoSpaceError:
+            raise
+        except InputError as error:
+            return {"capture": titles[index], "error": str(error)}
+
+    outcomes = ordered_map(stack_one, range(len(captures)), min(cores(), _MAX_WORKERS))
+    results = list(track(outcomes, "Stacking captures", len(captures)))
+    stacks, failed = [r for r in results if "error" not in r], [r for r in results if "error" in r]
+    if not stacks:
+        raise InputError(f"None of the {len(captures)} captures could be stacked. {failed[0]['error']}")
+    for failure in failed:
+        logger.warning("Left out %s: %s", failure["capture"], failure["error"])
+    medians = {key: _medians([result[key] for result in stacks]) for key in ("residual_px", "residual_before_px")}
+    return {"path": str(folder), "bands": stacks[0]["bands"], **medians, "stacks": stacks, "failed": failed}
+
+
+def _titles(captures: Sequence[Capture]) -> list[str]:
+    """Each capture's name, after its folders' where two folders hold the same name."""
+    if len({capture.name for capture in captures}) == len(captures):
+        return [capture.name for capture in captures]
+    folders = [capture.lead.resolve().parent.parts for capture in captures]
+    shared = len(os.path.commonprefix(folders)) or 1
+    return ["_".join([*parts[shared:], capture.name]) for parts, capture in zip(folders, captures)]
+
+
+def _medians(per_stack: Sequence[dict[str, float | None]]) -> dict[str, float | None]:
+    measured = {band: [v for values in per_stack if (v := values.get(band)) is not None] for band in per_stack[0]}
+    return {band: round(median(values), 3) if values else None for band, values in measured.items()}
