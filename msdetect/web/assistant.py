@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import httpx
+import httpx2
 import numpy as np
 
 from msdetect.core.errors import InputError
@@ -37,8 +37,8 @@ class Endpoint:
 
     def __post_init__(self) -> None:
         try:
-            is_web = httpx.URL(self.url).scheme in ("http", "https") and self.host
-        except httpx.InvalidURL:
+            is_web = httpx2.URL(self.url).scheme in ("http", "https") and self.host
+        except httpx2.InvalidURL:
             is_web = False
         if not is_web or not self.model:
             raise InputError(
@@ -50,10 +50,10 @@ class Endpoint:
 
     @property
     def host(self) -> str:
-        return httpx.URL(self.url).host
+        return httpx2.URL(self.url).host
 
     def without_secrets(self, text: str) -> str:
-        url = httpx.URL(self.url)
+        url = httpx2.URL(self.url)
         for secret in filter(None, (self.key, url.password, *url.params.values())):
             text = text.replace(secret, "…")
         return text
@@ -96,16 +96,16 @@ def conversation(
 
 async def reply(endpoint: Endpoint, messages: list[dict[str, Any]], max_tokens: int | None) -> AsyncIterator[str]:
     """The model's answer, piece by piece."""
-    base = httpx.URL(endpoint.url)
+    base = httpx2.URL(endpoint.url)
     url = base.copy_with(path=f"{base.path.rstrip('/').removesuffix('/chat/completions')}/chat/completions")
     body = {"model": endpoint.model, "messages": messages, "stream": True}
     body |= {"max_tokens": max_tokens} if max_tokens else {}
     headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
-    timeout = httpx.Timeout(endpoint.timeout, connect=_CONNECT_SECONDS)
+    timeout = httpx2.Timeout(endpoint.timeout, connect=_CONNECT_SECONDS)
     length = 0
     try:
         async with (
-            httpx.AsyncClient(timeout=timeout, trust_env=not is_loopback(endpoint.host)) as client,
+            httpx2.AsyncClient(timeout=timeout, trust_env=not is_loopback(endpoint.host)) as client,
             client.stream("POST", url, json=body, headers=headers) as response,
         ):
             if not response.is_success:
@@ -115,19 +115,19 @@ async def reply(endpoint: Endpoint, messages: list[dict[str, Any]], max_tokens: 
                 yield piece
                 if length > _MAX_REPLY_CHARACTERS:
                     return
-    except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+    except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
         message = f"Nothing answers at {endpoint.host}. Start the model's server, or check --assistant-url."
         raise AssistantError("unreachable", message) from error
-    except httpx.TimeoutException as error:
+    except httpx2.TimeoutException as error:
         message = f"The model was silent for {endpoint.timeout:g} s. Try again, or raise --assistant-timeout."
         raise AssistantError("slow", message) from error
-    except httpx.HTTPError as error:
+    except httpx2.HTTPError as error:
         raise AssistantError("broken", "The connection to the model broke. Ask again.") from error
     if not length:
         raise AssistantError("empty", "The model gave no answer. Check that --assistant-url ends in the API's base.")
 
 
-async def _pieces(response: httpx.Response) -> AsyncIterator[str]:
+async def _pieces(response: httpx2.Response) -> AsyncIterator[str]:
     async for line in response.aiter_lines():
         kind, _, data = line.partition(":")
         if kind != "data" or not data.strip():
@@ -146,7 +146,7 @@ async def _pieces(response: httpx.Response) -> AsyncIterator[str]:
             yield text
 
 
-async def _refusal(response: httpx.Response) -> AssistantError:
+async def _refusal(response: httpx2.Response) -> AssistantError:
     status = response.status_code
     if status in (401, 403):  # The reason is left out, since it often quotes part of the key.
         return AssistantError("key", f"The endpoint refused the key ({status}). Check MSDETECT_ASSISTANT_KEY.")
