@@ -1,0 +1,86 @@
+"""A table of counts made by hand, with a line for each image or each plot."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msdetect.core.errors import InputError
+from msdetect.core.files import PathLike
+from msdetect.core.tables import Table, find_heading, read_table
+from msdetect.field.plots import ID_COLUMNS, Plots, listed
+from msdetect.field.sowing import _lines_of_plots
+from msdetect.labels.plot_values import rows_of
+
+COUNT_COLUMNS = (
+    *("truth", "true_count", "hand_count", "manual_count", "ground_truth", "actual"),
+    *("count", "counts", "plants", "plant_count", "stand_count", "seedlings"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class HandCounts:
+    table: Table
+    column: str
+
+    @classmethod
+    def read(cls, path: PathLike, column: str | None = None) -> "HandCounts":
+        table = read_table(path, expect=[column] if column else COUNT_COLUMNS)
+        if column:
+            return cls(table, table.heading(column))
+        if found := table.find(*COUNT_COLUMNS) or (len(table.columns) == 2 and not table.has_header and "2"):
+            return cls(table, found)
+        raise InputError(
+            f"{path} has no column named count. Its columns are {', '.join(table.columns) or 'missing'}. "
+            "Name the one that holds the counts with --truth-column."
+        )
+
+    def of_images(self, paths: Sequence[Path]) -> dict[Path, float]:
+        refuse_namesakes(paths, self.table.path)
+        rows = rows_of(self._names, paths)
+        return {path: count for path, count in zip(rows, self._counts(list(rows.values()))) if not math.isnan(count)}
+
+    def of_plots(self, plots: Plots) -> dict[int, float]:
+        rows = rows_of_plots(self._names, plots)
+        return {plot: count for plot, count in zip(rows, self._counts(list(rows.values()))) if not math.isnan(count)}
+
+    @property
+    def _names(self) -> Table:
+        """The other columns, since counts could pass for the numbers of plots."""
+        columns = {heading: cells for heading, cells in self.table.columns.items() if heading != self.column}
+        return Table(self.table.path, columns, self.table.lines, self.table.has_header)
+
+    def _counts(self, rows: list[int]) -> list[float]:
+        path, lines = self.table.path, [self.table.lines[row] for row in rows]
+        cells = [self.table.columns[self.column][row] for row in rows]
+        counts = Table(path, {self.column: cells}, lines).numbers(self.column, allow_blank=True).tolist()
+        dotted = [cell for cell in cells if "." in cell.strip(".")]
+        if dotted and all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) for cell in dotted):
+            raise InputError(f"{path}: {dotted[0]!r} could have thousands or decimals. Write it without the point.")
+        for count, line in zip(counts, lines):
+            if count < 0:
+                raise InputError(f"{path}, line {line}: a count of {count:g} is below zero. Correct it.")
+        if all(map(math.isnan, counts)):
+            raise InputError(f"The column {self.column!r} of {path} is empty for this imagery. Fill in the counts.")
+        return [int(count) if count.is_integer() else count for count in counts]
+
+
+def rows_of_plots(table: Table, plots: Plots) -> dict[int, int]:
+    """The table's row for each plot that it names."""
+    column = table.heading(plots.id_column or "plot", *ID_COLUMNS, *([] if table.has_header else ["1"]))
+    names = plots.areas.attributes.get(find_heading(list(plots.areas.attributes), column) or "", [])
+    names = names if len(set(names)) == len(plots) else plots.names
+    if rows := _lines_of_plots(table, column, names):
+        return rows
+    raise InputError(
+        f"{table.path} names none of the plots: its column {column!r} has {listed(table.columns[column])}, and the "
+        f"plots are {listed(names)}. Choose the plots' matching column with --plot-id."
+    )
+
+
+def refuse_namesakes(paths: Sequence[Path], table: PathLike) -> None:
+    names = Counter(path.resolve().stem.casefold() for path in paths)
+    if repeated := [name for name, times in names.items() if times > 1]:
+        raise InputError(f"Several scenes are named {repeated[0]}, so {table} cannot tell them apart. Rename them.")

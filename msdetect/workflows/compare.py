@@ -1,0 +1,223 @@
+"""`msdetect compare`: band sets, dates and architectures, each trained with several seeds and tested on one ground."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from msdetect.core.errors import InputError
+from msdetect.core.files import PathLike
+from msdetect.core.model import REGRESSORS
+from msdetect.core.progress import advance
+from msdetect.counting.cluster import connected
+from msdetect.counting.runtime import choose_device
+from msdetect.evaluation.duration import expected_minutes, in_words
+from msdetect.evaluation.experiments import Choices, Line, Variant
+from msdetect.evaluation.matching import Radius, choose_radius
+from msdetect.evaluation.runs import Outcome, Run, on_cluster
+from msdetect.evaluation.study import Study, make_study
+from msdetect.evaluation.truths import image_traits
+from msdetect.imagery.bands import COLOUR, set_name, split_bands
+from msdetect.imagery.configs import configs
+from msdetect.imagery.scene import Scene
+from msdetect.labels.dataset import find_labelled
+from msdetect.reporting.evaluation_comparison import Comparison
+from msdetect.reporting.evaluation_folder import ResultFolder
+from msdetect.training.recipe import PRESETS, Recipe, choose_recipe
+from msdetect.workflows.train import choose_bands
+
+logger = logging.getLogger(__name__)
+
+MOST_SEEDS = 100
+Names = str | Sequence[str] | None
+
+
+def compare(
+    data: PathLike | Sequence[PathLike] = ".",
+    *,
+    test: PathLike | None = None,
+    tables: Names = None,
+    bands: Names = None,
+    arch: Names = None,
+    traits: PathLike | None = None,
+    task: Names = None,
+    stratify: str | None = None,
+    preset: str | None = None,
+    weights: PathLike | None = None,
+    minutes: float | None = None,
+    epochs: int | None = None,
+    batch: int | None = None,
+    seeds: int = 3,
+    seed: int = 0,
+    radius: str | float | None = None,
+    classes: Names = None,
+    source_bands: Names = None,
+    device: str = "auto",
+    scheduler: str | None = None,
+    dry_run: bool = False,
+    output: PathLike | None = None,
+) -> dict[str, Any]:
+    """Train and test what the tables need, and write them to `output` or a folder in `comparisons/`.
+
+    `bands` holds band sets. Finished runs are kept in the cache, so the same call goes on after an interruption.
+    """
+    given = [Path(path).resolve() for path in ([data] if isinstance(data, str | os.PathLike) else data)]
+    archs, tasks = [name.lower() for name in _listed(arch)], _listed(task)
+    if not (1 <= seeds <= MOST_SEEDS and seed >= 0):
+        raise InputError(f"Give --seeds from 1 to {MOST_SEEDS}, and a --seed from 0 upwards.")
+    if bool(traits) != bool(tasks or stratify):
+        raise InputError("--traits TABLE goes with --task COLUMN or --stratify COLUMN. Give both, or neither.")
+    on_gpu = bool(scheduler and device == "cuda") or choose_device(device) == "cuda"
+    options: dict[str, Any] = {"weights": _weights(weights), "minutes": minutes, "epochs": epochs, "batch": batch}
+    recipe_for = partial(_recipe, preset=preset, on_gpu=on_gpu, **options)
+    folder = ResultFolder.choose(output, Path("comparisons", given[0].stem), "comparison.json", given)
+
+    labelled = find_labelled(given, source_bands, classes)
+    held = find_labelled([Path(test).resolve()], source_bands, classes) if test else []
+    scenes = [item.scene for item in (*labelled, *held)]
+    values = {c: image_traits(traits, c, [s.path for s in scenes]) for c in (stratify, *tasks) if c and traits}
+    if single := [name for name in tasks if len(set(values[name].values())) < 2]:
+        raise InputError(f"The column {single[0]!r} of {traits} has only one value for these plots. Leave it out.")
+    study = make_study(given, labelled, held, next(iter(values.values()), {}), seed)
+    sets = _band_sets(bands, scenes)
+    choices = Choices(sets, sets[0] if bands else choose_bands(scenes, None, None), archs, tasks, study.dates, preset)
+    lines = choices.lines([name.lower() for name in _listed(tables)] or choices.usual_tables(bool(bands)))
+    if any(line.table == "colour" for line in lines):
+        _check_colour(scenes, choices.all_bands)
+    reach = choose_radius(radius, study.test)
+    runs = _runs(lines, study, range(seed, seed + seeds), recipe_for, values, reach, device)
+
+    outcomes = {run: outcome for run in runs if (outcome := run.recall())}
+    left = [run for run in runs if run not in outcomes]
+    with ExitStack() as stack:
+        client = stack.enter_context(connected(scheduler)) if scheduler and left else None
+        result = _announce(runs, left, study, on_gpu, len(client.nthreads()) if client else 1)
+        if dry_run:
+            return result | {"tables": {}, "failed": [], "folder": None}
+        outcomes |= _perform(on_cluster(left, client) if client else ((run, run.perform()) for run in left), len(left))
+    _write(lines, outcomes, folder, result)
+    return result
+
+
+def _listed(names: Names) -> list[str]:
+    words = (word.strip() for text in ([names] if isinstance(names, str) else names or ()) for word in text.split(","))
+    return list(dict.fromkeys(filter(None, words)))
+
+
+def _weights(weights: PathLike | None) -> str | None:
+    if weights is None or weights in ("none", "starter"):
+        return weights and str(weights)
+    if not Path(weights).is_file():
+        raise InputError(f"There is no model at {weights}. Give --weights an .msd or .pt file, starter or none.")
+    return str(Path(weights).resolve())
+
+
+def _recipe(arch: str, preset: str | None, **options: Any) -> Recipe:
+    """Under either preset, detectors and regressors each train as in the paper that describes their kind."""
+    if preset in PRESETS:
+        preset = "soybean-paper" if arch in REGRESSORS else "tobacco-paper"
+    return choose_recipe(arch=arch, preset=preset, **options)
+
+
+def _band_sets(bands: Names, scenes: Sequence[Scene]) -> list[tuple[str, ...]]:
+    """Those given; else the named sets that all the scenes can give, fewest bands first, and all their bands."""
+    if bands:
+        specs = [one for spec in ([bands] if isinstance(bands, str) else bands) for one in _sets_in(spec)]
+        return list(dict.fromkeys(choose_bands(scenes, None, spec) for spec in specs))
+    found = []
+    for name in (*configs("sets"), None):
+        with suppress(InputError):
+            found.append(choose_bands(scenes, None, name))
+    by_content = {frozenset(scenes[0].resolve(one)): one for one in reversed(found)}
+    return sorted(by_content.values(), key=lambda one: (len(one), set_name(one))) or [choose_bands(scenes, None, None)]
+
+
+def _sets_in(spec: str) -> list[str]:
+    """NIR,RGB,RGN is three sets, but R,G,NIR is one."""
+    words = _listed(spec)
+    return words if any(len(split_bands(word)) > 1 for word in words) else [spec]
+
+
+def _check_colour(scenes: Sequence[Scene], bands: tuple[str, ...]) -> None:
+    if lacking := [scene.path for scene in scenes if not {*COLOUR} <= {*scene.resolve(bands)}]:
+        raise InputError(
+            f"The colour table shifts a colour camera's R, G and B, which {','.join(bands)} of {lacking[0]} does not "
+            "include. Give --bands RGB, or --tables without colour."
+        )
+
+
+def _runs(
+    lines: Sequence[Line],
+    study: Study,
+    seeds: range,
+    recipe_for: Callable[[str], Recipe],
+    traits: dict[str, dict[Path, str]],
+    radius: Radius | None,
+    device: str,
+) -> list[Run]:
+    """A model that several tables show is trained once."""
+    split, runs = cache(study.split), []
+    for seed in seeds:
+        for variant in dict.fromkeys(line.variant for line in lines):
+            uses = [line for line in lines if line.variant == variant]
+            tests = {line.date: study.test_of(line.date) for line in uses}
+            shifts = tuple(dict.fromkeys(line.shift for line in uses))
+            training, calibration = split(variant.date, seed)
+            values, recipe = traits.get(variant.task or "", {}), recipe_for(variant.arch)
+            runs.append(Run(variant, seed, recipe, training, calibration, tests, shifts, values, radius, device))
+    return runs
+
+
+def _announce(runs: Sequence[Run], left: Sequence[Run], study: Study, on_gpu: bool, workers: int) -> dict[str, Any]:
+    each = {variant: expected_minutes(run, on_gpu) for variant, run in {r.variant: r for r in left}.items()}
+    minutes = sum(each[run.variant] for run in left) / max(1, min(workers, len(left)))
+    plants = sum(len(item.labels.plants) for item in study.test)
+    models, done = len({run.variant for run in runs}), len(runs) - len(left)
+    logger.info(
+        f"Runs: {len(runs)} ({models} × {len(runs) // models} seeds), tested on {plants:,} held-out plants."
+        + f" Already done: {done}." * bool(done)
+        + f" This takes very roughly {in_words(minutes)}; after a stop, the same command goes on." * bool(left)
+    )
+    if not workers:
+        logger.warning("The cluster has no workers yet. The runs start as they join.")
+    return {
+        "runs": len(runs),
+        "resumed": done,
+        "minutes": round(minutes, 1),
+        "dates": study.dates,
+        "test_plants": plants,
+    }
+
+
+def _perform(performed: Iterable[tuple[Run, Outcome]], total: int) -> dict[Run, Outcome]:
+    outcomes = {}
+    advance("Comparing", 0, total)
+    for run, outcome in performed:
+        outcomes[run] = outcome
+        if "error" not in outcome:
+            run.keep(outcome)
+        logger.info(f"Run {len(outcomes)} of {total}, {_name(run)}: {outcome.get('error', 'done.')}")
+        advance("Comparing", len(outcomes), total)
+    return outcomes
+
+
+def _name(run: Run) -> str:
+    return f"{run.variant.name} on {set_name(run.variant.bands)}, {run.variant.date}, seed {run.seed}"
+
+
+def _write(lines: Sequence[Line], outcomes: dict[Run, Outcome], folder: ResultFolder, result: dict[str, Any]) -> None:
+    failed = [{"run": _name(run), "error": outcome["error"]} for run, outcome in outcomes.items() if "error" in outcome]
+    if len(failed) == len(outcomes):
+        raise InputError(failed[0]["error"])
+    by_variant: dict[Variant, dict[int, Outcome]] = defaultdict(dict)
+    for run, outcome in outcomes.items():
+        if "error" not in outcome:
+            by_variant[run.variant][run.seed] = outcome
+    comparison = Comparison.of(lines, by_variant)
+    result |= {"tables": comparison.tables(), "failed": failed}
+    with folder.rewriting(result) as draft:
+        comparison.write(result["tables"], draft)
