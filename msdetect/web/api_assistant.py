@@ -27,7 +27,7 @@ def ask(project: TheProject, request: Request, asked: Question) -> StreamingResp
     window = Window(*map(round, asked.area or whole)).intersection(whole)
     window = whole if window.is_empty else window
     rgba = view_picture(scene, asked.view, window, min(1, PICTURE_SIDE / max(window.width, window.height)))
-    report = report_for_model(asked.about and result_details(project, asked.about))
+    report = report_for_model(result_details(project, asked.about) if asked.about else None)
     if "notes" in report:
         report["notes"] = [project.tidy(note) for note in report["notes"]]
     report |= {"picture_shows": asked.view} if asked.view else {}

@@ -14,18 +14,26 @@ from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from msdetect.core.errors import InputError
-from msdetect.reporting.folder import PAGE, SUMMARY
+from msdetect.reporting.folder import SUMMARY
 from msdetect.web.api_maps import multipart_form, scenes_in
 from msdetect.web.jobs import Job, Jobs
-from msdetect.web.project import COUNTS, LABELS, MODELS, SHAPES, NotFound, Project
+from msdetect.web.project import COUNTS, LABELS, MODELS, SHAPES, STACKS, NotFound, Project
 from msdetect.web.results import REPORTS, describe, kept_count, latest_report
-from msdetect.web.schemas import CountOptions, CountRequest, OfResult, ReportRequest, TheJobs, TheProject, TrainRequest
+from msdetect.web.schemas import (
+    CountOptions,
+    CountRequest,
+    OfResult,
+    OfScene,
+    ReportRequest,
+    TheJobs,
+    TheProject,
+    TrainRequest,
+)
 from msdetect.web.uploads import receive_upload
 
 router = APIRouter(prefix="/api")
 
-_OUTPUTS = (COUNTS, LABELS, MODELS, SHAPES)
-_INERT = {"Content-Security-Policy": "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"}
+_OUTPUTS = (COUNTS, LABELS, MODELS, SHAPES, STACKS)
 
 
 @router.post("/count", openapi_extra=multipart_form(**CountOptions.model_json_schema()["properties"]))
@@ -57,7 +65,7 @@ def start_count(project: TheProject, jobs: TheJobs, asked: CountRequest) -> dict
 def _start_count(project: Project, jobs: Jobs, scenes: list[str], asked: CountOptions) -> Job:
     names = [project.name(project.scene(name, asked.source_bands).path) for name in scenes]
     options = asked.model_dump(exclude={"scene"}) | _files(project, asked, "boundary", "plots")
-    return jobs.submit("count", **options | {"scenes": names, "model": project.model(asked.model)})
+    return jobs.submit("count", options | {"scenes": names, "model": project.model(asked.model)})
 
 
 @router.post("/jobs/report", status_code=202)
@@ -65,13 +73,20 @@ def start_report(project: TheProject, jobs: TheJobs, asked: ReportRequest) -> di
     """Find rows and gaps, and write a count's report into a new folder inside the count's."""
     count = kept_count(project.path(asked.result))
     project.scene(project.name(project.inside(count.source)), ",".join(count.bands))
-    return jobs.submit("report", **dict(asked) | _files(project, asked, "result", "plots", "sowing")).summary()
+    return jobs.submit("report", dict(asked) | _files(project, asked, "result", "plots", "sowing")).summary()
 
 
 @router.post("/jobs/train", status_code=202)
 def start_training(project: TheProject, jobs: TheJobs, asked: TrainRequest) -> dict[str, Any]:
     """Train on the project's labels, and score the new model and the `old` one on the same held-out ground."""
-    return jobs.submit("train", **dict(asked) | {"old": project.model(asked.old)}).summary()
+    return jobs.submit("train", dict(asked) | {"old": project.model(asked.old)}).summary()
+
+
+@router.post("/jobs/stack", status_code=202)
+def start_stack(project: TheProject, jobs: TheJobs, asked: OfScene) -> dict[str, Any]:
+    """Write a flight's aligned bands as one GeoTIFF in stacks/."""
+    scene = project.scene(asked.scene, asked.source_bands)
+    return jobs.submit("stack", dict(asked) | {"scene": project.name(scene.path)}).summary()
 
 
 def _files(project: Project, asked: object, *options: str) -> dict[str, str | None]:
@@ -103,11 +118,10 @@ def result_details(project: TheProject, asked: Annotated[OfResult, Query()]) -> 
 
 
 @router.get("/file")
-def download(project: TheProject, path: str, inline: bool = False) -> FileResponse:
-    """A file in counts/, labels/, models/ or shapes/. With `inline`, a report's page is shown instead of saved."""
+def download(project: TheProject, path: str) -> FileResponse:
+    """A file in counts/, labels/, models/, shapes/ or stacks/."""
     file = _output(project, path)
-    disposition = "inline" if inline and file.name == PAGE else "attachment"
-    return FileResponse(file, headers=_INERT, filename=file.name, content_disposition_type=disposition)
+    return FileResponse(file, filename=file.name)
 
 
 @router.get("/archive")

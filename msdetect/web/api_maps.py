@@ -84,7 +84,7 @@ def scene_details(project: TheProject, scene: str, source_bands: str | None = No
 def start_overviews(project: TheProject, jobs: TheJobs, asked: OfScene) -> dict[str, Any]:
     """Build a large scene's overviews in the cache."""
     project.scene(asked.scene, asked.source_bands)
-    return jobs.submit("overviews", shared=True, **dict(asked)).summary()
+    return jobs.submit("overviews", dict(asked), shared=True).summary()
 
 
 @router.get("/tiles/{zoom}/{x}/{y}")

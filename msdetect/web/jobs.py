@@ -58,7 +58,7 @@ class Jobs:
         for thread in self._threads:
             thread.start()
 
-    def submit(self, kind: str, *, shared: bool = False, **options: Any) -> Job:
+    def submit(self, kind: str, options: dict[str, Any], *, shared: bool = False) -> Job:
         """With `shared`, an unfinished job with the same options is returned instead of a new one."""
         with self._lock:
             active = [job for job in self._jobs.values() if not job.ended.done()]

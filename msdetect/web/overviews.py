@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,12 +11,16 @@ from rasterio.enums import Resampling
 
 from msdetect import __version__
 from msdetect.core.files import atomic, cache_folder, fingerprint
-from msdetect.core.grid import Grid, Window
+from msdetect.core.grid import Window
 from msdetect.core.parallel import ordered_map
 from msdetect.core.progress import track
-from msdetect.imagery.datasets import create_dataset
+from msdetect.imagery.bands import ALPHA
+from msdetect.imagery.datasets import span, writable
+from msdetect.imagery.layers import Layer
+from msdetect.imagery.pixels import Pixels
 from msdetect.imagery.raster import Raster
-from msdetect.imagery.scene import Pixels, Scene
+from msdetect.imagery.scene import Scene
+from msdetect.imagery.stacking import storage_options
 
 _FACTOR = 4
 _SMALL_PIXELS = 4e6  # So few can be read whole for one map tile.
@@ -38,12 +42,11 @@ def build_overviews(scene: Scene) -> None:
     whole = _reduced(scene.grid.window)
     dtype = scene.read(Window(0, 0, 1, 1)).data.dtype
     profile = {"width": whole.width, "height": whole.height, "count": len(scene.bands) + 1, "dtype": dtype}
-    layout = {"tiled": True, "compress": "zstd", "zstd_level": 1, "photometric": "MINISBLACK", "bigtiff": "yes"}
+    layout = storage_options(dtype) | {"compress": "zstd", "zstd_level": 1, "photometric": "MINISBLACK"}
     strips = scene.grid.window.blocks(scene.grid.width, _BLOCK * _FACTOR)
-    with atomic(_cached(scene)) as draft, create_dataset(draft, driver="GTiff", **profile, **layout) as copy:
+    with atomic(_cached(scene)) as draft, writable(draft, "w", **profile, **layout) as copy:
         for strip in track(strips, "Preparing the map", len(strips)):
-            place = _reduced(strip)
-            copy.write(_shrunk(scene, strip, dtype), window=((place.top, place.bottom), (0, place.right)))
+            copy.write(_shrunk(scene, strip, dtype), window=span(_reduced(strip)))
         levels = math.ceil(math.log2(max(whole.width, whole.height) / _BLOCK))
         copy.build_overviews([2**level for level in range(1, levels + 1)], Resampling.average)
 
@@ -78,26 +81,19 @@ def _reduced(window: Window) -> Window:
 
 @lru_cache(maxsize=8)
 def _viewed(scene: Scene, _version: str) -> Scene:
-    copy = Raster(_cached(scene))
-    copy.alpha = len(scene.bands)
-    return replace(scene, layers=[_Pyramid(scene, copy)])
+    raster = Raster(_cached(scene))
+    layer = Layer(raster, (*scene.bands, ALPHA), [band for band in scene.bands if scene.is_8_bit(band)])
+    parts = {part.name: getattr(scene, part.name) for part in fields(scene)}
+    return _Pyramid(**parts, reduced=replace(scene, grid=raster.grid, layers=[layer]))
 
 
-@dataclass(frozen=True, eq=False)
-class _Pyramid:
-    """A whole scene as one layer, so that every zoom gets the same stretch."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Pyramid(Scene):
+    """One scene at both sizes, so that every zoom gets the same stretch."""
 
-    scene: Scene
-    copy: Raster
+    reduced: Scene
 
-    @property
-    def bands(self) -> tuple[str, ...]:
-        return self.scene.bands
-
-    def is_8_bit(self, band: str) -> bool:
-        return self.scene.is_8_bit(band)
-
-    def read(self, grid: Grid, window: Window, bands: Sequence[str], shape: tuple[int, int] | None) -> Pixels:
+    def read(self, window: Window, bands: Sequence[str] | None = None, shape: tuple[int, int] | None = None) -> Pixels:
         if shape is None or window.width * window.height < (_FACTOR - 1) ** 2 * shape[0] * shape[1]:
-            return self.scene.read(window, bands, shape)
-        return self.copy.read(_reduced(window), [self.bands.index(band) for band in bands], shape)
+            return super().read(window, bands, shape)
+        return self.reduced.read(_reduced(window), bands, shape)

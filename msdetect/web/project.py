@@ -18,7 +18,7 @@ from msdetect.imagery.folders import SUFFIXES
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
 
-COUNTS, LABELS, MODELS, SHAPES, UPLOADS = "counts", "labels", "models", "shapes", "uploads"
+COUNTS, LABELS, MODELS, SHAPES, STACKS, UPLOADS = "counts", "labels", "models", "shapes", "stacks", "uploads"
 KINDS = {"shapes": (".geojson", ".gpkg", ".shp", ".kml", ".kmz"), "tables": (".csv", ".xlsx"), "models": (".msd",)}
 _NOT_INPUTS = (COUNTS, LABELS, "reports", "truth", "site-packages")
 _DEPTH = 3
@@ -66,7 +66,7 @@ class Project:
 
     def model(self, name: str | None) -> str | None:
         """As `--model` takes it."""
-        return name or None if name in (None, "", "starter") else self.name(self.path(str(name)))
+        return self.name(self.path(name)) if name and name != "starter" else name or None
 
     def contents(self) -> dict[str, Any]:
         """Scenes, shapes, tables and models by name, and why any folder's imagery is left out."""

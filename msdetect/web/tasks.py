@@ -10,12 +10,16 @@ import shapely
 import msdetect
 from msdetect.core.vectors import write_features
 from msdetect.web.overviews import build_overviews
-from msdetect.web.project import COUNTS, Project, run_name
+from msdetect.web.project import COUNTS, STACKS, Project, run_name
 from msdetect.web.results import REPORTS, TRIAL
 
 
 def overviews(scene: str, source_bands: str | None) -> None:
     build_overviews(Project(Path()).scene(scene, source_bands))
+
+
+def stack(scene: str, source_bands: str | None) -> dict[str, Any]:
+    return msdetect.stack(scene, source_bands=source_bands, output=Path(STACKS, run_name()))
 
 
 def count(scenes: list[str], area: tuple[float, float, float, float] | None = None, **options: Any) -> dict[str, Any]:

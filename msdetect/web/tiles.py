@@ -44,7 +44,7 @@ def blank_tile() -> np.ndarray:
 
 def views(scene: Scene) -> dict[str, tuple[str, ...]]:
     """The ways in which the scene can be shown, best first, with the bands of each."""
-    offered = [("colour", COLOUR), ("false-colour", ("NIR", "R", "G"))]
+    offered: list[tuple[str, tuple[str, ...]]] = [("colour", COLOUR), ("false-colour", ("NIR", "R", "G"))]
     offered += [(band, (band,)) for band in (*INDICES, *scene.bands)]
     found = {}
     for name, bands in offered:

@@ -4,7 +4,6 @@ import itertools
 import re
 import shutil
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -108,14 +107,14 @@ def _safe_name(given: str) -> str:
 
 
 def _check(files: list[Path]) -> None:
-    readers: dict[tuple[str, ...], Callable[[Path], object]] = {
-        IMAGES: lambda file: (refuse_linked_overviews(file), Raster(file)),
-        KINDS["shapes"]: read_areas,
-        KINDS["models"]: read_model,
-    }
-    for file, (suffixes, read) in itertools.product(files, readers.items()):
-        if file.suffix.lower() in suffixes:
-            read(file)
+    for file in files:
+        if file.suffix.lower() in IMAGES:
+            refuse_linked_overviews(file)
+            Raster(file)
+        elif file.suffix.lower() in KINDS["shapes"]:
+            read_areas(file)
+        elif file.suffix.lower() in KINDS["models"]:
+            read_model(file)
 
 
 def _publish(files: list[Path], parent: Path) -> Path:

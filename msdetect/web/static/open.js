@@ -10,7 +10,7 @@ const LISTED = 100;
 let awaitingBands = null;
 
 export async function openScene(key, tab = "count") {
-  $("bands-form").hidden = true;
+  $("bands-form").hidden = $("stack-download").hidden = true;
   const bar = progressBar(() => location.reload());
   bar.show(say("open.opening"));
   try {
@@ -65,10 +65,17 @@ async function upload(files) {
 
 const limit = () => ({ limit: number(state.project.uploads.bytes / 2 ** 30, 2) });
 
+const isFlight = (scene) => !/\.(tiff?|png|jpe?g|vrt)$/i.test(scene);
+
+async function stacked({ result }) {
+  await refreshProject();
+  $("stack-download").href = address("file", { path: result.path.replaceAll("\\", "/") });
+  $("stack-download").hidden = false;
+}
+
 function sceneChoice(scene) {
-  const isFlight = !/\.(tiff?|png|jpe?g|vrt)$/i.test(scene);
   const title = scene === "." ? state.project.name : fileName(scene);
-  const detail = isFlight ? say("open.flight") : scene.slice(0, -title.length - 1);
+  const detail = isFlight(scene) ? say("open.flight") : scene.slice(0, -title.length - 1);
   return choice(title, detail, scene === state.scene?.key.scene, () => openScene({ scene }));
 }
 
@@ -83,6 +90,7 @@ function render() {
   $("scenes").replaceChildren(...matching.slice(0, LISTED).map(sceneChoice));
   const remark = !scenes.length ? "open.none" : matching.length > LISTED && "open.more";
   if (remark) $("scenes").append(element("p", { className: "hint" }, say(remark)));
+  $("stack").hidden = !state.scene || !isFlight(state.scene.key.scene);
   $("problems").replaceChildren(...problems.map(warning));
 }
 
@@ -98,5 +106,7 @@ document.ondrop = action((event) => {
 });
 $("scene-filter").oninput = render;
 $("bands-form").onsubmit = action(() => openScene({ scene: awaitingBands, source_bands: $("bands").value }));
+$("stack").onclick = action(() => startJob("stack", state.scene.key, {}));
+onDone("stack", stacked);
 onDone("overviews", (_, key) => refreshScene(key));
 watch(["project", "scene"], render);
