@@ -75,18 +75,17 @@ def radar_chart(rows: Sequence[Row], path: Path) -> None:
     span = np.ptp(merit, axis=0)
     reach = (0.1 + np.divide(merit - merit.min(axis=0), span, out=np.ones_like(merit), where=span > 0)) / 1.2
     angles = np.linspace(0, 2 * np.pi, len(keys) + 1)
-    figure = Figure((6.4, 4), layout="constrained")
-    axes: Any = figure.add_subplot(
-        projection="polar", theta_offset=np.pi / 2, theta_direction=-1, ylim=(0, 1), yticks=[]
-    )
+    figure = Figure((6, 5), layout="constrained")
+    axes: Any = figure.add_subplot(projection="polar", theta_offset=np.pi / 2, theta_direction=-1, ylim=(0, 1))
     for row, values in zip(rows, reach):
         axes.plot(angles, [*values, values[0]], "o-", markersize=3, linewidth=1.2, label=row["model"])
     ends = np.array([merit.min(axis=0), merit.max(axis=0)]).T * [[1 if key == "r2" else -1] for key in keys]
     axes.set_xticks(
         angles[:-1], [f"{HEADINGS[key]}\n{worst:.3g} to {best:.3g}" for key, (worst, best) in zip(keys, ends)]
     )
+    axes.set_yticks(np.linspace(0.25, 1, 4), [])
     axes.tick_params(pad=20)
-    figure.legend(loc="outside right upper", frameon=False, title="Outer is better")
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, title="Outer is better")
     figure.savefig(path, dpi=200)
 
 
