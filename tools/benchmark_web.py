@@ -44,7 +44,7 @@ _QUIET = (
     "--no-first-run",
 )
 _IS_DRAWN = """() => {
-    const tiles = [...document.querySelectorAll('.scene .leaflet-tile')];
+    const tiles = [...document.querySelectorAll('.leaflet-tile')];
     return tiles.length > 0 && tiles.every((tile) => tile.complete && tile.naturalWidth > 0);
 }"""
 
@@ -102,14 +102,16 @@ def serving(folder: Path) -> Iterator[httpx2.Client]:
                 server.terminate()
 
 
-def first_view(page: Page, scene: str) -> float:
-    """Seconds from the click on a scene until every tile on screen is there."""
+def first_view(page: Page, scene: str, has_count: bool) -> float:
+    """Seconds from the click on a scene until every tile on screen is there, its plants' included."""
     page.click("#tab-open")
     button = page.locator("#scenes button", has_text=scene)
     button.wait_for()
     start = time.perf_counter()
     button.click()
     page.locator("#caption", has_text=scene).wait_for()
+    if has_count:
+        page.locator("#layer-plants").wait_for()
     page.wait_for_function(_IS_DRAWN)
     return round(time.perf_counter() - start, 2)
 
@@ -150,12 +152,12 @@ def main() -> None:
     with serving(folder) as client, chromium() as page:
         page.set_default_timeout(600_000)
         page.goto(str(client.base_url))
-        figures: dict[str, object] = {"first_view_s": first_view(page, WITH)}
+        figures: dict[str, object] = {"first_view_s": first_view(page, WITH, has_count=True)}
         figures["tile_ms"] = tile_milliseconds(client, "tiles", 0, scene=WITH)
         for layer in ("plants", "density"):
             figures[f"{layer}_tile_ms"] = tile_milliseconds(client, f"layers/{layer}", 0, result=KNOWN)
         figures["while_counting"] = while_counting(page, client)
-        figures["first_view_without_overviews_s"] = first_view(page, WITHOUT)
+        figures["first_view_without_overviews_s"] = first_view(page, WITHOUT, has_count=False)
         figures["tile_from_cache_ms"] = tile_milliseconds(client, "tiles", 0, scene=WITHOUT)
     print(json.dumps(figures, indent=2))
 

@@ -90,7 +90,7 @@ def save_corrections(project: Project, path: Path, revision: str, plants: Plants
             save_patch(path, plants)
         else:
             labels = replace(cropped(Labels(plants), patch.link.window), complete=patch.drawing.labels().complete)
-            write_patch_labels(path, labels, patch.link.record(path.parent), accepted=False)
+            write_patch_labels(path, labels, patch.link.record(path), accepted=False)
         return read_patch(path)
 
 

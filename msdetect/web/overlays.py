@@ -64,7 +64,7 @@ def _of_report(layer: Layer, count: Count, file: Path) -> Overlay:
     features = read_features(file)
     shapes = Areas(features.shapes, crs=features.crs).in_pixels(count.grid).shapes
     if layer == "gaps":
-        return _Dots(shapely.get_coordinates(shapes), _plant_size(count), _RED, least=2)
+        return _Dots(shapely.get_coordinates(shapes), _plant_size(count), _RED, is_bold=True)
     if layer == "rows":
         return _Lines(shapes, _BLUE, thickness=1)
     return _Lines(shapes, _WHITE, labels=features.attributes.get("count", ()))
@@ -97,22 +97,23 @@ class _Dots:
     points: np.ndarray
     size: float
     colour: Colour
-    least: int = 0  # The radius of a dot, in the tile's pixels.
+    is_bold: bool = False  # For the few points that must stand out among many.
 
     def __call__(self, tile: Tile) -> np.ndarray:
         radius = self.size * tile.scale / 2
-        margin = int(radius) + self.least + 3
+        margin = int(radius) + 5
         (left, top, right, bottom), reach, (x, y) = tile.window, margin / tile.scale, self.points.T
         near = tile.place(
             self.points[(x > left - reach) & (x < right + reach) & (y > top - reach) & (y < bottom + reach)]
         )
         ink = np.zeros((SIDE + 2 * margin + 1,) * 2, np.uint8)
         if radius >= _SMALLEST_RING:
+            thickness = 1 + (radius > 20) + 2 * self.is_bold
             for centre in _fixed(near + margin).tolist():
-                cv2.circle(ink, centre, round(radius * (1 << _BITS)), 255, 1 + (radius > 9), cv2.LINE_AA, _BITS)
+                cv2.circle(ink, centre, round(radius * (1 << _BITS)), 255, thickness, cv2.LINE_AA, _BITS)
         else:
             ink[*(near + margin).astype(int).T[::-1]] = 255
-            side = 2 * max(self.least * (radius > 1), int(radius / 1.5)) + 1
+            side = 2 * max(2 * (self.is_bold and radius > 1), int(radius / 1.5)) + 1
             ink = cv2.dilate(ink, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)))
         return _inked(ink[margin : margin + SIDE, margin : margin + SIDE], self.colour)
 

@@ -6,7 +6,7 @@ import { aboutResult, state, watch } from "./state.js";
 import { number, say, sayOr } from "./words.js";
 
 const ZOOMS = { minZoom: -16, maxZoom: 4 };
-const LAYERS = ["density", "rows", "plots", "gaps", "plants"]; // From the bottom up.
+const LAYERS = ["density", "rows", "plants", "gaps", "plots"]; // From the bottom up.
 const crs = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
 const options = { crs, ...ZOOMS, zoomSnap: 0, attributionControl: false, doubleClickZoom: false };
 

@@ -1,20 +1,21 @@
 // Choosing or uploading a scene.
 
 import { address, failure, get } from "./api.js";
-import { $, action, choice, element, fileName, warning } from "./dom.js";
+import { $, action, choice, element, fileName, showError, warning } from "./dom.js";
 import { onDone, progressBar, startJob } from "./jobs.js";
+import { showResult } from "./report.js";
 import { refreshProject, state, update, watch } from "./state.js";
 import { number, say } from "./words.js";
 
 const LISTED = 100;
 let awaitingBands = null;
 
-export async function openScene(key, tab = "count") {
+export async function openScene(key) {
   $("bands-form").hidden = $("stack-download").hidden = true;
   const bar = progressBar(() => location.reload());
   bar.show(say("open.opening"));
   try {
-    update({ scene: { key, ...(await get("scene", key)) }, result: null, tab });
+    update({ scene: { key, ...(await get("scene", key)) }, result: null, tab: "count" });
   } catch (error) {
     if (!error.needs && !key.source_bands) throw error;
     awaitingBands = key.scene;
@@ -25,7 +26,9 @@ export async function openScene(key, tab = "count") {
   } finally {
     bar.close();
   }
-  if (!state.scene.ready) await startJob("overviews", key, key);
+  if (!state.scene.ready) startJob("overviews", key, key).catch(showError);
+  const latest = state.scene.results.find(({ trial }) => !trial);
+  if (latest) await showResult({ result: latest.result }, { isNew: true });
 }
 
 export const isOpen = (key) => JSON.stringify(state.scene?.key) === JSON.stringify(key);

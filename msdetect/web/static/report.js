@@ -33,9 +33,9 @@ export const withEmergence = (about) => ({ ...about, seeds: numberIn("seeds"), m
 
 export async function showResult(about, { isNew = false } = {}) {
   if (isNew) $("seeds").value = $("manual").value = ""; // They were of other ground.
-  const request = ++latestRequest;
+  const [request, scene] = [++latestRequest, state.scene.version];
   const result = await get("result", withEmergence(about));
-  if (request === latestRequest) update({ result });
+  if (request === latestRequest && scene === state.scene.version) update({ result });
 }
 
 export const makeReport = (result, options) => startJob("report", { result, ...options }, { result });

@@ -22,9 +22,9 @@ async function train() {
   await startJob("train", options, {}).finally(() => ($("train").disabled = false));
 }
 
-async function trained({ result }) {
+async function trained({ result, notes }) {
   await refreshProject();
-  update({ trained: { new: result.new, old: result.old } });
+  update({ trained: { new: result.new, old: result.old, note: result.old ? null : notes.at(-1) } });
   $("trained").scrollIntoView({ block: "nearest" });
 }
 
@@ -35,7 +35,8 @@ function render() {
   const cells = (name) => ages.map((age) => FORMATS[name](state.trained[age][name]));
   const rows = Object.keys(FORMATS).map((name) => [say(`train.${name}`), ...cells(name)]);
   fillTable($("comparison"), ["", ...ages.map((age) => say(`train.${age}`))], rows);
-  $("comparison-hint").textContent = say("train.result-hint", { model: fileName(state.trained.new.model) });
+  const hint = say("train.result-hint", { model: fileName(state.trained.new.model) });
+  $("comparison-hint").textContent = `${hint} ${state.trained.note ?? ""}`;
   $("model-download").href = address("file", { path: state.trained.new.model });
 }
 
