@@ -2,14 +2,15 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from functools import partial
+from typing import Any
 
 import cv2
 import numpy as np
 import shapely
 
-from msdetect.core.grid import Grid, Window
+from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
 from msdetect.evaluation.scenes import true_plants
 from msdetect.imagery.bands import COLOUR
@@ -25,24 +26,32 @@ _HUE_DEGREES, _WARMTH = 60, 0.5  # At a strength of 1.
 _CUTS = (3, 6)  # Across the shorter side and along the longer.
 
 
-@dataclass(frozen=True, eq=False)
-class _View:
-    """A layer that reads another scene, from `corner` on."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _View(Scene):
+    """A part of another scene, whose bands pass through `change` on reading."""
 
-    scene: Scene
-    bands: tuple[str, ...]
-    corner: tuple[int, int] = (0, 0)
-    change: Callable[[np.ndarray], np.ndarray] = np.asarray
+    source: Scene
+    corner: tuple[int, int]
+    change: Callable[[np.ndarray], np.ndarray]
+
+    @classmethod
+    def of(
+        cls, scene: Scene, bands: Sequence[str], part: Window, change: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> "_View":
+        own: dict[str, Any] = {field.name: getattr(scene, field.name) for field in fields(Scene)}
+        own |= {"bands": scene.resolve(bands), "grid": scene.grid.crop(part)}
+        return cls(**own, source=scene, corner=part[:2], change=change)
+
+    def resolve(self, bands: Sequence[str]) -> tuple[str, ...]:
+        return self.source.resolve(bands)
 
     def is_8_bit(self, band: str) -> bool:
-        return self.scene.is_8_bit(band)
+        return self.source.is_8_bit(band)
 
-    def read(self, grid: Grid, window: Window, bands: Sequence[str], shape: tuple[int, int] | None) -> Pixels:
-        pixels = self.scene.read(Window(*(a + b for a, b in zip(window, self.corner * 2))), self.bands, shape)
-        return Pixels(self.change(pixels.data)[[self.bands.index(band) for band in bands]], pixels.valid)
-
-    def as_scene(self, grid: Grid) -> Scene:
-        return replace(self.scene, bands=self.bands, grid=grid, layers=[self], relatives=tuple)
+    def read(self, window: Window, bands: Sequence[str] | None = None, shape: tuple[int, int] | None = None) -> Pixels:
+        pixels = self.source.read(Window(*(a + b for a, b in zip(window, self.corner * 2))), self.bands, shape)
+        planes = [self.bands.index(band) for band in self.resolve(bands or self.bands)]
+        return Pixels(self.change(pixels.data)[planes], pixels.valid)
 
 
 def sub_images(item: LabelledScene, bands: Sequence[str]) -> list[LabelledScene]:
@@ -58,7 +67,7 @@ def sub_images(item: LabelledScene, bands: Sequence[str]) -> list[LabelledScene]
         back = np.negative(window[:2])
         part = shapely.transform(ground & shapely.box(*window), partial(np.add, back))
         if part.area >= 1:
-            scene = _View(item.scene, item.scene.resolve(bands), window[:2]).as_scene(item.scene.grid.crop(window))
+            scene = _View.of(item.scene, bands, window)
             labels = Labels(plants[(column == i) & (row == j)].moved(back), item.labels.complete and areas_of(part))
             pieces.append(LabelledScene(scene, labels, item.files))
     return pieces
@@ -78,7 +87,7 @@ def colour_shifted(scene: Scene, bands: Sequence[str], strength: float, seed: in
     given = scene.resolve(bands)
     top = 255 if scene.is_8_bit("R") else None
     change = partial(_recoloured, [given.index(band) for band in COLOUR], matrix, offset, top)
-    return _View(scene, given, change=change).as_scene(scene.grid)
+    return _View.of(scene, bands, scene.grid.window, change)
 
 
 def _recoloured(
