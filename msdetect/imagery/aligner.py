@@ -12,7 +12,7 @@ from msdetect.imagery.warp import Shifts, lattice
 
 CELL = 16
 _CLEAR = 1.35
-_SETTLED = 0.5  # A pass that moves the field by less than this many of its own pixels is not repeated.
+_SETTLED = 0.75  # A pass that moves the field by less than this many of its own pixels is not repeated.
 _GOOD_PX = 0.15
 _LOST_PX = 2.0
 
@@ -28,7 +28,7 @@ class _Pass(NamedTuple):
 
 # Wide patches see many rows at once and cannot slip by one; each later pass only corrects the one before.
 _ROUGH = (_Pass(8, 64, 32, 2), _Pass(4, 64, 32, 4), _Pass(2, 48, 64, 2), _Pass(1, 64, 128))
-_FINE = (_Pass(2, 48, 32, 3), _Pass(1, 48, 48, 2, stiffness=0.2))
+_FINE = (_Pass(2, 48, 32, 3), _Pass(1, 48, 64, 2, stiffness=0.1))
 _CHECK = _Pass(1, 64, 128, phase=0.125)  # Centred where no pass above has a node.
 
 

@@ -1,6 +1,5 @@
 """Which raw files belong to which capture, by the profiles in `band_configs/cameras/`."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -40,8 +39,8 @@ class Capture:
 
     @property
     def name(self) -> str:
-        stems = [file.stem for band, file in self.frames.items() if band != _COLOUR_FRAME]
-        return re.sub(r"(_MS)?_?(?<=_)[A-Z]*$", "", os.path.commonprefix(stems)) or self.lead.stem
+        start = re.match(self.camera.capture, self.lead.name, re.IGNORECASE)
+        return start[0] if start else self.lead.stem
 
     @property
     def bands(self) -> tuple[str, ...]:

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 
 _CELL = 32
 _BLOCK = 2592  # A whole frame of any camera that we know.
-_MARGIN = 128
+_MARGIN = 96
+_PIECE = 1024
+_MAX_UNREDUCED_PIXELS = 8 * 10**6  # A larger scene is matched at half size, in a third of the time.
 _MAX_WORKERS = 4  # Each holds about 300 MB.
 _MIN_SHARE_MATCHED = 0.12
 _MIN_TRIED = 4
@@ -50,6 +52,7 @@ def registered(grid: Grid, layers: Sequence[Layer]) -> list[Layer]:
 class _Registration:
     def __init__(self, grid: Grid, layers: Sequence[Layer]) -> None:
         self._grid, self._layers = grid, layers
+        self._reduction = 2 if grid.width * grid.height > _MAX_UNREDUCED_PIXELS else 1
         self._found: dict[str, np.ndarray] | None = None
         self._lock = threading.Lock()
 
@@ -71,7 +74,7 @@ class _Registration:
             )
         field = found[f"field{index}"]
         residuals = (None, None) if np.isnan(after) else (before, after)
-        return Fit(self._grid, Shifts(field, _CELL) if field.size else None, *residuals)
+        return Fit(self._grid, Shifts(field, _CELL * self._reduction) if field.size else None, *residuals)
 
     def _load_or_estimate(self) -> dict[str, np.ndarray]:
         files = [file for layer in self._layers for file in layer.raster.files]
@@ -87,8 +90,9 @@ class _Registration:
         return found
 
     def _estimate(self) -> dict[str, np.ndarray]:
-        blocks = _blocks(self._grid)
-        sums = [_Sum.over(self._grid) for _ in self._layers[1:]]
+        reduced = Grid(-(-self._grid.width // self._reduction), -(-self._grid.height // self._reduction))
+        blocks = _blocks(reduced)
+        sums = [_Sum.over(reduced, self._reduction) for _ in self._layers[1:]]
         results = ordered_map(self._align_block, blocks, min(cores(), _MAX_WORKERS))
         for alignments, block in zip(track(results, "Aligning", len(blocks)), blocks):
             for total, alignment in zip(sums, alignments):
@@ -109,11 +113,16 @@ class _Registration:
         return alignments
 
     def _image(self, layer: Layer, block: Window) -> np.ndarray:
-        pixels = layer.read(self._grid, block, [min(layer.bands, key=likeness_to_green)], None)
-        image = pixels.data[0].astype(np.float32)
-        image *= 1 / max(float(np.abs(image[::8, ::8]).mean()), 1e-30)  # Any units then stay in float32's range.
-        if pixels.valid is not None:
-            image[~pixels.valid] = np.nan
+        image = np.empty((block.height, block.width), np.float32)
+        for piece in block.blocks(_PIECE, _PIECE):
+            window = Window(*(side * self._reduction for side in piece))
+            pixels = layer.read(
+                self._grid, window, [min(layer.bands, key=likeness_to_green)], (piece.height, piece.width)
+            )
+            image[piece.slices_in(block)] = pixels.data[0]
+            if pixels.valid is not None:
+                image[piece.slices_in(block)][~pixels.valid] = np.nan
+        image /= max(float(np.nan_to_num(np.abs(image[::8, ::8])).mean()), 1e-30)  # Any units then suit float32.
         return image
 
 
@@ -132,6 +141,7 @@ def _blocks(grid: Grid) -> list[Window]:
 class _Sum:
     """One layer's blocks, blended into one field."""
 
+    reduction: int
     weighted: np.ndarray
     weights: np.ndarray
     errors: list[np.ndarray]  # For each block, (2, n) before and after.
@@ -139,9 +149,9 @@ class _Sum:
     tried: int = 0
 
     @classmethod
-    def over(cls, grid: Grid) -> "_Sum":
+    def over(cls, grid: Grid, reduction: int) -> "_Sum":
         shape = -(-grid.height // _CELL), -(-grid.width // _CELL)
-        return cls(np.zeros((*shape, 2), np.float32), np.zeros(shape, np.float32), [])
+        return cls(reduction, np.zeros((*shape, 2), np.float32), np.zeros(shape, np.float32), [])
 
     def add(self, block: Window, alignment: "Alignment") -> None:
         self.tried += alignment.tried
@@ -164,11 +174,11 @@ class _Sum:
                 return nothing, (0, np.nan, np.nan)
             logger.warning("%s has too little detail to check its alignment, so it is used as it lies.", path)
             return nothing, (1, np.nan, np.nan)
-        errors = np.hstack(self.errors)
+        errors = np.hstack(self.errors) * self.reduction
         before, after = np.median(errors, axis=1)
         if before < _NEGLIGIBLE_PX and np.percentile(errors[0], 90) < 2 * _NEGLIGIBLE_PX:
             return nothing, (self.matched / self.tried, before, before)
-        field = self.weighted / np.maximum(self.weights, 1e-30)[..., None]
+        field = self.reduction * self.weighted / np.maximum(self.weights, 1e-30)[..., None]
         return _filled(field, self.weights > 0), (self.matched / self.tried, before, after)
 
 

@@ -73,7 +73,7 @@ class Scene:
     def layers_for(self, resolved: Sequence[str]) -> dict[Layer, list[str]]:
         """The layers that these bands are read or computed from, with the bands that each gives."""
         by_layer: dict[Layer, list[str]] = {}
-        for band in dict.fromkeys(name for band in resolved for name in self._inputs(band)):
+        for band in dict.fromkeys(name for wanted in resolved for name in self._inputs(wanted)):
             if layer := self._layer(band):
                 by_layer.setdefault(layer, []).append(band)
         return by_layer

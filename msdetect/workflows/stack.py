@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -115,7 +116,7 @@ def _titles(captures: Sequence[Capture]) -> list[str]:
     if len({capture.name for capture in captures}) == len(captures):
         return [capture.name for capture in captures]
     folders = [capture.lead.resolve().parent.parts for capture in captures]
-    shared = len(os.path.commonprefix(folders)) or 1
+    shared = max(1, len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders)))))
     return ["_".join([*parts[shared:], capture.name]) for parts, capture in zip(folders, captures)]
 
 
