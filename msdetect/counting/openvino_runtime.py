@@ -51,9 +51,10 @@ def _compile(model: Model, streams: int) -> Any:
     key = fingerprint(model.id, settings, openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME"))
     cached = cache_folder("compiled") / f"{key}.blob"
     with suppress(OSError, RuntimeError):
-        stored = cached.read_bytes()
-        if stored[:4] == _checksum(stored[4:]):  # OpenVINO may crash on a damaged blob.
-            return core.import_model(stored[4:], "CPU", settings)
+        with cached.open("rb") as file:
+            checksum, stored = file.read(4), file.read()
+        if checksum == _checksum(stored):  # OpenVINO may crash on a damaged blob.
+            return core.import_model(stored, "CPU", settings)
     try:
         compiled = core.compile_model(_taking_bytes(read_graph(model)), "CPU", settings)
     except RuntimeError as error:

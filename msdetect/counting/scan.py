@@ -22,7 +22,7 @@ from msdetect.imagery.pictures import view_bands
 from msdetect.imagery.scene import Pixels
 from msdetect.imagery.working import PendingWindow, WorkingImage
 
-_OVERVIEW_SIDE = 3072
+_OVERVIEW_SIDE = 2560
 _GROUND_STEP = 2  # The outline of valid ground is traced on every second working pixel.
 
 

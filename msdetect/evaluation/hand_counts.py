@@ -11,7 +11,7 @@ from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
 from msdetect.core.tables import Table, find_heading, read_table
 from msdetect.field.plots import ID_COLUMNS, Plots, listed
-from msdetect.field.sowing import _lines_of_plots
+from msdetect.field.sowing import lines_of_plots
 from msdetect.labels.plot_values import rows_of
 
 COUNT_COLUMNS = (
@@ -72,7 +72,7 @@ def rows_of_plots(table: Table, plots: Plots) -> dict[int, int]:
     column = table.heading(plots.id_column or "plot", *ID_COLUMNS, *([] if table.has_header else ["1"]))
     names = plots.areas.attributes.get(find_heading(list(plots.areas.attributes), column) or "", [])
     names = names if len(set(names)) == len(plots) else plots.names
-    if rows := _lines_of_plots(table, column, names):
+    if rows := lines_of_plots(table, column, names):
         return rows
     raise InputError(
         f"{table.path} names none of the plots: its column {column!r} has {listed(table.columns[column])}, and the "

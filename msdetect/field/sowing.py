@@ -33,7 +33,7 @@ def read_sowing(path: PathLike, plots: Plots) -> Sowing:
     # Plots may have two kinds of identifier, and the table may use the other one.
     names = plots.areas.attributes.get(find_heading(list(plots.areas.attributes), id_column) or "", [])
     names = names if len(set(names)) == len(plots) else plots.names
-    lines = _lines_of_plots(table, id_column, names)
+    lines = lines_of_plots(table, id_column, names)
     if not lines:
         raise InputError(
             f"{path} names none of the plots: its column {id_column!r} has {listed(table.columns[id_column])}, and "
@@ -64,7 +64,7 @@ def _whole_numbers(table: Table, heading: str, rows: list[int]) -> np.ndarray:
     return numbers
 
 
-def _lines_of_plots(table: Table, id_column: str, names: list[str]) -> dict[int, int]:
+def lines_of_plots(table: Table, id_column: str, names: list[str]) -> dict[int, int]:
     """For each plot that the table names, the index of its line."""
     exact = {name.strip(): plot for plot, name in enumerate(names)}
     loose = {_as_a_spreadsheet_keeps(name): plot for name, plot in exact.items()}

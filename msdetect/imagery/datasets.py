@@ -20,7 +20,7 @@ from msdetect.core.grid import Window
 _DRIVERS = ["GTiff", "PNG", "JPEG"]
 _MAX_IDLE = 48  # Far below any system's limit on open files.
 _MAX_VRT_DEPTH = 4
-_BLOCK_CACHE_BYTES = 32 << 20  # GDAL's default, 5% of the machine's memory, fills with blocks never read again.
+_BLOCK_CACHE_BYTES = 8 << 20  # GDAL's default, 5% of the machine's memory, fills with blocks never read again.
 _MAX_BLOCK_CACHE_BYTES = 400 << 20
 
 _lock = threading.RLock()

@@ -17,6 +17,7 @@ from msdetect.imagery.warp import footprint
 
 _BLOCK = (512, 512)
 _CACHED_ROWS = 1536
+_NEIGHBOUR_BYTES = 24 << 20  # A warped window shares the blocks at its edges with the next.
 
 
 def open_flight(path: Path, layers: Sequence[Layer], align: bool = True) -> Scene:
@@ -25,7 +26,8 @@ def open_flight(path: Path, layers: Sequence[Layer], align: bool = True) -> Scen
     grid = common_grid(layers)
     # A file in strips is decoded across its whole width, so the strips must last while windows move along them.
     in_strips = [layer.raster for layer in layers if layer.raster.block[0] == layer.raster.grid.width]
-    reserve_block_cache(sum(_CACHED_ROWS * r.grid.width * sum(t.itemsize for t in r.dtypes) for r in in_strips))
+    strips = sum(_CACHED_ROWS * r.grid.width * sum(t.itemsize for t in r.dtypes) for r in in_strips)
+    reserve_block_cache(_NEIGHBOUR_BYTES + strips)
     return Scene(
         path=path,
         files=tuple(file for layer in layers for file in layer.raster.files),

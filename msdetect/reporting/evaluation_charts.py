@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from msdetect.core.metrics import count_errors
 from msdetect.evaluation.figures import Row
-from msdetect.reporting.figures import _BLUE, _GREEN, _INK, _RED, _STYLE
+from msdetect.reporting.figures import BLUE, GREEN, INK, RED, STYLE
 
 HEADINGS = {
     "mae": "MAE",
@@ -23,7 +23,7 @@ HEADINGS = {
     "map50": "mAP50",
 }
 _RADAR = ("mae", "rmse", "rmae", "rrmse", "r2")
-_CHART_STYLE = _STYLE | {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+_CHART_STYLE = STYLE | {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 
 
 @rc_context(_CHART_STYLE)
@@ -31,13 +31,13 @@ def sweep_chart(rows: Sequence[Row], confidence: float, path: Path) -> None:
     figure = Figure((7, 2.9), layout="constrained")
     hits, errors = figure.subplots(1, 2)
     x = _column(rows, "confidence")
-    for name, colour in (("Precision", _BLUE), ("Recall", _RED), ("F1", _GREEN)):
+    for name, colour in (("Precision", BLUE), ("Recall", RED), ("F1", GREEN)):
         hits.plot(x, _column(rows, name.lower()), "o-", color=colour, markersize=3, label=name)
-    errors.plot(x, 100 * _column(rows, "accuracy"), "o-", color=_GREEN, markersize=3)
-    errors.axhline(100, color=_INK, linewidth=0.5)
+    errors.plot(x, 100 * _column(rows, "accuracy"), "o-", color=GREEN, markersize=3)
+    errors.axhline(100, color=INK, linewidth=0.5)
     errors.set(ylabel="Count, % of the true count", ylim=(0, min(200, errors.get_ylim()[1])))
     for axes in (hits, errors):
-        axes.axvline(confidence, color=_INK, linestyle=":", linewidth=1, label=f"In use: {confidence:g}")
+        axes.axvline(confidence, color=INK, linestyle=":", linewidth=1, label=f"In use: {confidence:g}")
         axes.set(xlabel="Confidence threshold", xlim=(0, 1))
     hits.set_ylim(0, 1.02)
     figure.legend(*hits.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
@@ -56,8 +56,8 @@ def scatter_chart(panels: Mapping[str, Sequence[Row]], path: Path) -> None:
     for number, (title, rows) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(lines, columns, number, xlim=limits, ylim=limits, aspect=1, title=title)
         actual, counts = _column(rows, "actual"), _column(rows, "count")
-        axes.plot(limits, limits, color=_INK, linewidth=0.6)
-        axes.plot(actual, counts, "o", color=_GREEN, markersize=3.5, alpha=0.7, markeredgewidth=0)
+        axes.plot(limits, limits, color=INK, linewidth=0.6)
+        axes.plot(actual, counts, "o", color=GREEN, markersize=3.5, alpha=0.7, markeredgewidth=0)
         errors = count_errors(counts, actual)
         text = "\n".join(
             f"{HEADINGS[key]} {errors[key]:.2f}" for key in ("mae", "rmse", "r2") if errors[key] is not None
@@ -102,11 +102,11 @@ def spread_chart(rows: Sequence[Row], path: Path) -> None:
             lines, columns, number, title=date, xlabel=HEADINGS[key], ylim=(len(part) - 0.5, -0.5)
         )
         places, best = range(len(part)), next(row for row in part if row["verdict"] == "best")
-        axes.errorbar(_column(part, key), places, xerr=_column(part, f"{key}_sd"), fmt="o", color=_GREEN, markersize=4)
+        axes.errorbar(_column(part, key), places, xerr=_column(part, f"{key}_sd"), fmt="o", color=GREEN, markersize=4)
         axes.set_yticks(places, [row["model"] for row in part])
         if best["noise"] is not None:
             edge = best[key] + best["noise"] * (1 if key == "mae" else -1)
-            axes.axvspan(best[key], max(edge, 0), color=_GREEN, alpha=0.12, linewidth=0)
+            axes.axvspan(best[key], max(edge, 0), color=GREEN, alpha=0.12, linewidth=0)
     if any(row["noise"] is not None for row in rows):
         figure.supxlabel("Bars: standard deviation over the seeds. Shaded: within the noise of the best.", size=7)
     figure.savefig(path, dpi=200)

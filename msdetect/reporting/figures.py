@@ -22,10 +22,10 @@ from msdetect.imagery.pictures import picture
 from msdetect.imagery.scene import Scene
 from msdetect.reporting.survey import Survey
 
-_GREEN, _RED, _BLUE, _INK = "#2f7d4f", "#d7301f", "#2166ac", "#33413a"
-_STYLE = {
+GREEN, RED, BLUE, INK = "#2f7d4f", "#d7301f", "#2166ac", "#33413a"
+STYLE = {
     "font.size": 8,
-    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), _INK),
+    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), INK),
 }
 _WIDTH, _TALLEST = 7.0, 4.7  # Inches.
 _CELLS = 500  # Along the longer side of a shaded map.
@@ -43,7 +43,7 @@ def photograph(scene: Scene) -> np.ndarray | None:
     return picture(scene, scene.grid.window, (height, width), alpha=True)
 
 
-@rc_context(_STYLE)
+@rc_context(STYLE)
 def draw_figures(survey: Survey) -> dict[str, str]:
     """Each figure that the survey allows, as a data address."""
     field, count, latest = _Field(survey), survey.count, survey.latest
@@ -121,7 +121,7 @@ class _Field:
         below = {"xycoords": "axes fraction", "textcoords": "offset points", "annotation_clip": False}
         end = length / self.size[0]
         shifted = axes.transAxes + ScaledTranslation(0, -8 / 72, axes.figure.dpi_scale_trans)
-        axes.plot([0, end], [0, 0], color=_INK, linewidth=2, transform=shifted, clip_on=False, solid_capstyle="butt")
+        axes.plot([0, end], [0, 0], color=INK, linewidth=2, transform=shifted, clip_on=False, solid_capstyle="butt")
         axes.annotate(f"{length:,g} {self.unit}", (end, 0), (4, -8), va="center", **below)
         if self.grid.crs:
             here = self.grid.to_map(self.low[None], LONGITUDE_LATITUDE)
@@ -162,9 +162,9 @@ def _gap_map(field: _Field, stand: Stand, centres: np.ndarray, backdrop: np.ndar
         *np.insert(line, np.flatnonzero(np.isnan(stand.gaps.distances)) + 1, np.nan, axis=0).T, color="#b9d6c2", lw=0.5
     )
     if len(standing) <= _MOST_DOTS:
-        field.dots(axes, standing, _GREEN if backdrop is not None else "#7fb592", "Plant", 0.7)
-    field.dots(axes, np.delete(centres, stand.rows.plant, axis=0), _BLUE, "Likely weed", 0.9)
-    field.dots(axes, missing, _RED, "Missing plant", 1.4)
+        field.dots(axes, standing, GREEN if backdrop is not None else "#7fb592", "Plant", 0.7)
+    field.dots(axes, np.delete(centres, stand.rows.plant, axis=0), BLUE, "Likely weed", 0.9)
+    field.dots(axes, missing, RED, "Missing plant", 1.4)
     _legend(figure)
     return figure
 
@@ -175,8 +175,8 @@ def _survival_map(field: _Field, survived: np.ndarray, lost: np.ndarray, new: np
         field.shade(axes, _share(field, lost, survived), "OrRd", "Lost plants, %")
         return figure
     field.dots(axes, survived, "#a9cfb6", "Survived", 0.7)
-    field.dots(axes, new, _BLUE, "New", 1.1)
-    field.dots(axes, lost, _RED, "Lost", 1.4)
+    field.dots(axes, new, BLUE, "New", 1.1)
+    field.dots(axes, lost, RED, "Lost", 1.4)
     _legend(figure)
     return figure
 
@@ -206,7 +206,7 @@ def _histogram(values: np.ndarray, label: str, unit: str, spacing: float | None 
     top = 4 * spacing if spacing else 1.1 * np.percentile(values, 99.5)
     factor, unit = (100, "cm") if unit == "m" and top < 4 else (1, unit)
     heights, edges = np.histogram(values.clip(max=top) * factor, 40, (0, top * factor))
-    colours = [_BLUE] * 5 + [_GREEN] * 10 + [_RED] * 25 if spacing else _GREEN
+    colours = [BLUE] * 5 + [GREEN] * 10 + [RED] * 25 if spacing else GREEN
     figure = Figure((_WIDTH / 2, 2.1), layout="constrained")
     axes = figure.add_subplot(xlabel=f"{label}, {unit}", ylabel="Plants", xlim=(0, top * factor))
     axes.bar(edges[:-1], heights, 0.88 * edges[1], align="edge", color=colours)

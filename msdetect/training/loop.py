@@ -50,7 +50,7 @@ def fit(
     network.to(memory_format=torch.channels_last)
     optimisers, weights = _optimisers(network, recipe), list(network.parameters())
     run = _resume(state, network, optimisers) if state and state.exists() else Run()
-    steps = math.ceil(recipe.epochs * crops.crops_per_epoch / recipe.batch) if recipe.epochs else recipe.steps
+    steps = recipe.steps_for(crops.crops_per_epoch)
     started = time.monotonic() - run.seconds
     saved, in_bfloat16 = run.seconds, _has_bfloat16(device)
 

@@ -1,10 +1,13 @@
 """How a network is trained: the defaults that measured best, and each paper's own settings."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from msdetect.core.errors import InputError
 from msdetect.core.model import DETECTORS, REGRESSORS
+
+_ENOUGH_EPOCHS = 200
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,9 @@ class Recipe:
     crop: int = 128
     crops_per_epoch: int | None = None  # For each scene. By default an epoch's crops add up to the labelled area.
 
-    optimiser: Literal["muon", "adamw", "sgd"] = "adamw"
+    optimiser: Literal["muon", "adamw", "sgd"] = "muon"
     schedule: Literal["cosine", "linear", "stepped"] = "cosine"
-    rate: float = 2e-3
+    rate: float = 3e-3
     momentum: float = 0.9
     decay: float = 0.05
 
@@ -46,8 +49,15 @@ class Recipe:
     border: Literal["padded", "paper"] = "padded"
     int8: bool = True  # Count in 8-bit integers on a CPU, if held-out ground shows that this costs nothing.
 
+    def steps_for(self, crops_per_epoch: float) -> int | None:
+        """How many steps to take; None to use all the minutes. Little labelled ground is learnt in fewer."""
+        epoch = crops_per_epoch / self.batch
+        if self.epochs:
+            return math.ceil(self.epochs * epoch)
+        return self.steps and min(self.steps, max(self.steps // 3, math.ceil(_ENOUGH_EPOCHS * epoch)))
 
-_REGRESSOR = Recipe(weights=None, steps=3000, crop=160, batch=16, rate=3e-3, int8=False)
+
+_REGRESSOR = Recipe(weights=None, steps=3000, crop=160, batch=16, rate=6e-3, int8=False)
 
 PRESETS = {
     "tobacco-paper": Recipe(

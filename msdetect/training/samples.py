@@ -23,7 +23,7 @@ from msdetect.training.splits import labelled_ground
 
 logger = logging.getLogger(__name__)
 
-_MAX_SIDE = 1536
+_DETECTOR_SIDE, _REGRESSOR_SIDE = 1536, 3072  # A regressor is judged on whole plots.
 _MAX_BYTES = 1.5e9
 
 
@@ -67,12 +67,12 @@ def _blocks(item: LabelledScene, trait: int, card: Card, point_box: float) -> li
     sizes = np.where(moved.is_point[:, None], point_box, moved.sizes)
     centres = moved.centres.clip(0, np.array(image.window[2:]) - 1e-3)
     plants = Plants.from_centres(centres, sizes, classes=moved.classes, names=moved.names)
-    blocks = []
+    blocks, longest = [], _DETECTOR_SIDE if card.is_detector else _REGRESSOR_SIDE
     for part in shapely.get_parts(shapely.transform(labelled_ground(item), lambda xy: xy * image.scale)):
         if part.area < 1:
             continue
         bounds = Window(*(round(edge) for edge in part.bounds)).intersection(image.window)
-        sides = [math.ceil(side / math.ceil(side / _MAX_SIDE)) if side else 1 for side in (bounds.width, bounds.height)]
+        sides = [math.ceil(side / math.ceil(side / longest)) if side else 1 for side in (bounds.width, bounds.height)]
         for window in bounds.blocks(*sides):
             if part.intersects(shapely.box(*window)):
                 inside = np.flatnonzero(((centres >= window[:2]) & (centres < window[2:])).all(axis=1))

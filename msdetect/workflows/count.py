@@ -30,7 +30,7 @@ from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
 from msdetect.reporting.preview import preview
 from msdetect.reporting.results import result_folder, write_count
-from msdetect.workflows.models import choose_model
+from msdetect.workflows.models import card_overrides, choose_model
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def count(
     with ExitStack() as stack:
         job = _Job(
             model=model,
-            overrides=_overrides(preset, merge, conf),
+            overrides=card_overrides(preset, merge, conf),
             options={"tile": tile, "overlap": overlap, "device": device},
             boundary=read_areas(boundary) if boundary else None,
             plots=read_areas(plots) if plots else None,
@@ -87,21 +87,6 @@ def count(
         logger.warning("These scenes overlap on the ground, so their counts are not added up.")
     total = None if overlapping or failed else round(sum(result["count"] for _, result in done), 2)
     return {"count": total, "model": done[0][1]["model"], "scenes": [result for _, result in done], "failed": failed}
-
-
-def _overrides(preset: str | None, merge: str | None, conf: float | None) -> dict[str, Any]:
-    presets: dict[str | None, dict[str, Any]] = {
-        None: {},
-        "tobacco-paper": {"merge": "paper", "confidence": 0.25, "iou": 0.5},
-        "soybean-paper": {"border": "paper"},
-    }
-    if preset not in presets:
-        raise InputError(f"Unknown preset {preset!r}. Give --preset tobacco-paper or soybean-paper.")
-    if merge not in (None, "strip", "paper"):
-        raise InputError(f"Unknown merge rule {merge!r}. Give --merge strip or paper.")
-    if conf is not None and not 0 < conf <= 1:
-        raise InputError(f"A confidence of {conf} is out of range. Give --conf above 0 and up to 1.")
-    return presets[preset] | {key: value for key, value in (("merge", merge), ("confidence", conf)) if value}
 
 
 @dataclass(frozen=True)

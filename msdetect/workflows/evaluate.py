@@ -37,8 +37,7 @@ from msdetect.reporting.evaluation_charts import scatter_chart, sweep_chart
 from msdetect.reporting.evaluation_folder import ResultFolder, write_rows
 from msdetect.reporting.evaluation_picture import mistakes_picture, worst_part
 from msdetect.reporting.preview import preview
-from msdetect.workflows.count import _overrides
-from msdetect.workflows.models import choose_model
+from msdetect.workflows.models import card_overrides, choose_model
 
 _SMALL_PIXELS = 30e6  # Scenes this small cannot fill the cores alone, so several run at once.
 
@@ -68,7 +67,7 @@ def evaluate(
     Count errors are over the rows of `scenes`: one a scene, or one a plot. A figure that cannot be had is None.
     """
     given = [data] if isinstance(data, str | os.PathLike) else data
-    overrides, shapes = _overrides(preset, merge, conf), read_areas(plots) if plots else None
+    overrides, shapes = card_overrides(preset, merge, conf), read_areas(plots) if plots else None
     if truth and (radius or classes):
         raise InputError("--radius and --classes apply to labels, not to hand counts. Leave them out, or --truth.")
     if truth_column and not truth:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from msdetect import __version__
 from msdetect.core.errors import InputError
@@ -35,6 +36,22 @@ def choose_model(choice: PathLike | Model | None, scene: Scene) -> Model:
         f"There is no model in {MODELS.resolve()}. Make one with `msdetect label` and `msdetect train`, name one with "
         "--model, or take a rough first look with --model starter."
     )
+
+
+def card_overrides(preset: str | None, merge: str | None, conf: float | None) -> dict[str, Any]:
+    """What these options change in a model's card."""
+    presets: dict[str | None, dict[str, Any]] = {
+        None: {},
+        "tobacco-paper": {"merge": "paper", "confidence": 0.25, "iou": 0.5},
+        "soybean-paper": {"border": "paper"},
+    }
+    if preset not in presets:
+        raise InputError(f"Unknown preset {preset!r}. Give --preset tobacco-paper or soybean-paper.")
+    if merge not in (None, "strip", "paper"):
+        raise InputError(f"Unknown merge rule {merge!r}. Give --merge strip or paper.")
+    if conf is not None and not 0 < conf <= 1:
+        raise InputError(f"A confidence of {conf} is out of range. Give --conf above 0 and up to 1.")
+    return presets[preset] | {key: value for key, value in (("merge", merge), ("confidence", conf)) if value}
 
 
 def _read(path: Path) -> Model:

@@ -1,0 +1,157 @@
+"""Measure `msdetect count` on a mosaic of real maize plots: speed beside the peers, and what must not move the count.
+
+    python tools/benchmark_count.py speed tiles values geometry large --model MAIZE.msd --scratch DIR
+
+`--shared` holds the plots, the peers' scripts and their weights. The peers need an interpreter of their own.
+"""
+
+import argparse
+import itertools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rasterio
+from affine import Affine
+from processes import MSDETECT, Timed, msdetect, timed
+
+import msdetect as library
+
+
+class Bench:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options, self.scratch, self.model = options, options.scratch, options.model
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        self.field, self.truth = self.mosaic(8192)
+
+    def mosaic(self, side: int) -> tuple[Path, int]:
+        path, shared = self.scratch / f"field-{side}.tif", self.options.shared
+        if not path.with_suffix(".csv").exists():
+            timed(sys.executable, shared / "peers/make_mosaic.py", shared / "data/maize/val", path, "--side", side)
+        return path, len(path.with_suffix(".csv").read_text().split()) - 1
+
+    def command(self, scene: Path, model: Path, repeats: int) -> Timed:
+        return msdetect("count", scene, "--model", model, "-o", self.scratch / "counts", repeats=repeats)
+
+    def count(self, scene: Path, **options: int) -> int:
+        return library.count(scene, model=self.model, output=self.scratch / "counts", **options)["count"]
+
+    def speed(self) -> None:
+        shared, runs = self.options.shared, {}
+        weights = shared / "weights/maize-yolov8n.pt"
+        models = {"msdetect": self.model}
+        for name, extra in (("converted", ()), ("converted with --val", ("--val", shared / "data/maize/train"))):
+            models[name] = self.scratch / f"{name}.msd"
+            if not models[name].exists():
+                msdetect("convert", weights, "-o", models[name], *extra)
+        peer = (self.options.peer_python, shared / "peers/count_peer.py")
+        small, _ = self.mosaic(1800)
+        timed(*peer, "tuned", small, weights)  # Exports the model.
+        for name in self.options.peers:
+            runs[name] = timed(*peer, name, self.field, weights)
+        for name, model in models.items():
+            self.command(small, model, 1)  # Fills the cache.
+            runs[name] = self.command(self.field, model, 3)
+        for name, run in runs.items():
+            found = run.json["count"] if name in models else int(run.output.split()[-1])
+            ratios = ", ".join(f"{runs[other].seconds / run.seconds:.1f}x {other}" for other in self.options.peers)
+            print(
+                f"{name:22} {found} ({found / self.truth - 1:+.1%}) {run.seconds:.2f} s {run.megabytes:.0f} MB {ratios}"
+            )
+        print(f"One 1800 px plot: {self.command(small, self.model, 5).seconds:.2f} s")
+        print(f"--help: {timed(*MSDETECT, '--help', repeats=5).seconds:.2f} s")
+
+    def tiles(self) -> None:
+        settings = list(itertools.product((384, 640, 1024), (40, 100, 160)))
+        counts = np.array([self.count(self.field, tile=tile, overlap=overlap) for tile, overlap in settings])
+        print(
+            dict(zip(settings, counts.tolist())), f"furthest from the mean: {abs(counts / counts.mean() - 1).max():.2%}"
+        )
+
+    def values(self) -> None:
+        self._variants({
+            "12-bit": lambda data, place: ((data * np.float32(4095 / 255)).round().astype("uint16"), place),
+            "16-bit": lambda data, place: (data.astype("uint16") * 257, place),
+            "float": lambda data, place: (data / np.float32(255), place),
+            "nodata border": lambda data, place: (np.pad(data, ((0, 0), (1501, 900), (1203, 1700))), place),
+            "one stop darker": lambda data, place: (data // 2, place),
+            "one stop brighter": lambda data, place: (np.minimum(data, 127) * 2, place),
+            "all nodata": lambda data, place: (np.zeros_like(data), place),
+        })  # fmt: skip
+        print(f"bare soil: {self.count(self._bare_soil())} plants")
+
+    def geometry(self) -> None:
+        self._variants({
+            "turned 90 degrees": lambda data, place: (np.rot90(data, axes=(1, 2)), place),
+            "turned 37 degrees": lambda data, place: (_turned(data, 37), place),
+            "resampled by 0.7": lambda data, place: (_resized(data, 0.7), place @ Affine.scale(1 / 0.7)),
+            "resampled by 2": lambda data, place: (_resized(data, 2), place @ Affine.scale(1 / 2)),
+        })  # fmt: skip
+
+    def large(self) -> None:
+        usual = self.command(self.field, self.model, 2)
+        path, truth = self.mosaic(32768)
+        run = self.command(path, self.model, 1)
+        print(
+            f"32768 px: {run.json['count'] / truth - 1:+.1%}, {run.seconds:.1f} s, "
+            f"{run.seconds / usual.seconds:.1f}x the time of 8192 px, {run.megabytes:.0f} MB"
+        )
+
+    def _variants(self, changes: dict[str, Callable[[np.ndarray, Affine], tuple[np.ndarray, Affine]]]) -> None:
+        usual = self.count(self.field)
+        print(f"as it is: {usual}, of {self.truth}")
+        with rasterio.open(self.field) as source:
+            data, place = source.read(), source.transform
+        for name, change in changes.items():
+            found = self.count(self._write(*change(data, place)))
+            print(f"{name}: {found} ({found / usual - 1:+.2%})")
+
+    def _write(self, data: np.ndarray, place: Affine) -> Path:
+        path, size = self.scratch / "variant.tif", data.shape[:0:-1]
+        with rasterio.open(path, "w", "GTiff", *size, 3, "EPSG:32616", place, data.dtype, 0, tiled=True) as raster:
+            raster.write(data)
+        return path
+
+    def _bare_soil(self) -> Path:
+        """A mosaic of the 64 px squares that have no labelled plant within 50 px."""
+        points = np.loadtxt(self.field.with_suffix(".csv"), delimiter=",", skiprows=1)
+        with rasterio.open(self.field) as source:
+            data, place = source.read(window=((0, 4096), (0, 8192))), source.transform
+        corners = itertools.product(range(0, 4096, 64), range(0, 8192, 64))
+        bare = [
+            data[:, y : y + 64, x : x + 64] for y, x in corners if abs(points - (x + 32, y + 32)).max(axis=1).min() > 82
+        ]
+        side = int(len(bare) ** 0.5)
+        return self._write(np.block([bare[row * side : (row + 1) * side] for row in range(side)]), place)
+
+
+def _resized(data: np.ndarray, factor: float) -> np.ndarray:
+    method = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
+    return np.stack([cv2.resize(plane, None, fx=factor, fy=factor, interpolation=method) for plane in data])
+
+
+def _turned(data: np.ndarray, degrees: float) -> np.ndarray:
+    side = data.shape[1]
+    wider = round(side * (np.cos(np.radians(degrees)) + np.sin(np.radians(degrees))))
+    turn = cv2.getRotationMatrix2D((side / 2, side / 2), degrees, 1)
+    turn[:, 2] += (wider - side) / 2
+    return np.stack([cv2.warpAffine(plane, turn, (wider, wider)) for plane in data])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="+", choices=["speed", "tiles", "values", "geometry", "large"])
+    parser.add_argument("--model", type=Path, required=True)
+    parser.add_argument("--scratch", type=Path, required=True)
+    parser.add_argument("--shared", type=Path, default=Path("../shared"))
+    parser.add_argument("--peer-python", default=sys.executable)
+    parser.add_argument("--peers", nargs="*", default=["tuned", "sahi", "supervision"])
+    bench = Bench(parser.parse_args())
+    for part in bench.options.parts:
+        getattr(bench, part)()
+
+
+if __name__ == "__main__":
+    main()
