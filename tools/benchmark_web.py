@@ -2,7 +2,7 @@
 
     python tools/benchmark_web.py FOLDER
 
-FOLDER keeps the mosaic (about 1 GB) for the next run. It needs chromium on the PATH.
+FOLDER keeps the mosaic (about 400 MB) for the next run. It needs chromium on the PATH.
 """
 
 import argparse

@@ -114,5 +114,6 @@ function frameScene(scene) {
   showWholeScene();
 }
 
+new ResizeObserver(() => map.invalidateSize()).observe($("map"));
 $("view").onchange = showLayers;
 watch(["scene", "result", "tab"], render);
