@@ -1,0 +1,78 @@
+"""What a detector finds in one piece of a scene, and how sure it is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from msdetect.core.grid import Window
+from msdetect.core.model import Card, Model
+from msdetect.core.plants import Plants
+from msdetect.counting.boxes import as_plants, on_ground
+from msdetect.counting.runtime import Runtime, open_runtime
+from msdetect.counting.scale import find_scale, working_image
+from msdetect.counting.tiles import aligned_up
+from msdetect.imagery.scene import Pixels, Scene
+from msdetect.imagery.working import WorkingImage
+
+_CONTEXT = 32  # Working pixels round a patch, so that plants on its border are seen whole.
+_FAINTEST = 0.4  # Of the threshold. Detections from here up to it are not suggested, but show doubt.
+_BLOCK = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Suggestion:
+    window: Window
+    plants: Plants  # Those centred in the window, in the scene's pixels.
+    ground: float  # The share of the window that shows wanted ground.
+    doubt: float  # Roughly, how many detections could have gone either way.
+    look: np.ndarray  # Each band's mean and spread.
+
+
+@dataclass(frozen=True, eq=False)
+class Suggester:
+    image: WorkingImage
+    card: Card
+    runtime: Runtime
+    region: shapely.Geometry | None  # The wanted ground, in the scene's pixels; None for all of it.
+
+    @classmethod
+    def of(cls, scene: Scene, model: Model, region: shapely.Geometry | None = None) -> "Suggester":
+        image, scale_is_known = working_image(scene, model.card)
+        runtime = open_runtime(model, "cpu")
+        if not scale_is_known and model.card.plant_pixels:
+            image = find_scale(image, model.card, runtime, region)
+        return cls(image, model.card, runtime, region)
+
+    def suggest(self, window: Window) -> Suggestion | None:
+        """None where the window shows no ground."""
+        corners = np.reshape(window, (2, 2)) * self.image.scale
+        inner = Window(*np.floor(corners[0]).astype(int).tolist(), *np.ceil(corners[1]).astype(int).tolist())
+        left, top = inner.left - _CONTEXT, inner.top - _CONTEXT
+        width, height = (aligned_up(side + 2 * _CONTEXT) for side in (inner.width, inner.height))
+        outer = Window(left, top, left + width, top + height)
+        pixels = self.image.read(outer)
+        shown = _shows_ground(pixels)[inner.slices_in(outer)]
+        if not shown.any():
+            return None
+        threshold = self.card.confidence
+        (rows,) = self.runtime.detect([pixels.data], _FAINTEST * threshold, self.card.iou)
+        found = as_plants(on_ground(rows, (height, width), pixels.valid), self.card.classes)
+        found = found.moved((left, top)).moved(scale=1 / self.image.scale)
+        found = found[((found.centres >= window[:2]) & (found.centres < window[2:])).all(axis=1)]
+        ground = float(shown.mean())
+        if self.region is not None:
+            found = found[shapely.intersects_xy(self.region, found.centres)]
+            ground *= shapely.clip_by_rect(self.region, *window).area / (window.width * window.height)
+        doubt = float((np.interp(found.scores, (0, threshold, 1), (0, 1, 0)) ** 2).sum())
+        tones = pixels.data[:, *inner.slices_in(outer)][:, shown]
+        look = np.concatenate([tones.mean(axis=1), tones.std(axis=1)])
+        return Suggestion(window, found[found.scores >= threshold], ground, doubt, look)
+
+
+def _shows_ground(pixels: Pixels) -> np.ndarray:
+    """Valid pixels outside blocks of one colour, which are a border that the file does not flag."""
+    bands, height, width = pixels.data.shape
+    blocks = pixels.data.reshape(bands, height // _BLOCK, _BLOCK, width // _BLOCK, _BLOCK)
+    varies = (blocks != blocks[:, :, :1, :, :1]).any(axis=(0, 2, 4)).repeat(_BLOCK, 0).repeat(_BLOCK, 1)
+    return varies if pixels.valid is None else varies & pixels.valid
