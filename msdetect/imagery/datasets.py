@@ -26,6 +26,8 @@ _MAX_BLOCK_CACHE_BYTES = 400 << 20
 _lock = threading.RLock()
 _idle: list[tuple[object, DatasetReader]] = []
 _reserved = 0
+if hasattr(os, "register_at_fork"):  # A forked process would share each open file's position with its parent.
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 def open_dataset(address: str) -> DatasetReader:

@@ -54,7 +54,7 @@ def rasters_in(folder: Path) -> list[Path]:
         file
         for file in folder.iterdir()
         if file.suffix.lower() in SUFFIXES and not file.name.startswith(".") and file.is_file()
-        if not ignored.fullmatch(file.stem) or _has_several_bands(file)
+        if not ignored.fullmatch(file.stem) or _is_imagery(file)
     )
 
 
@@ -115,9 +115,12 @@ def _colour_mosaic(candidates: list[Path], band_file: Path) -> list[Path]:
     return found if len(found) == 1 else []
 
 
-def _has_several_bands(file: Path) -> bool:
+def _is_imagery(file: Path) -> bool:
     """A stack or a photograph is imagery even if its name holds a word such as `ndvi`; a coloured-in map is not."""
-    raster = Raster(file)
+    try:
+        raster = Raster(file)
+    except InputError:
+        return False
     return TAG in raster.tags or len(raster.dtypes) > 4 or "EXIF_Make" in raster.tags
 
 

@@ -16,7 +16,8 @@ from msdetect.imagery.datasets import damaged, open_dataset
 
 MAX_WHOLE_BYTES = 192 << 20
 _KEPT_BYTES = 64 << 20
-_STRICT = {"GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE"}  # Or a truncated JPEG ends in grey without a word.
+# Without these, GDAL fills in the rest of a truncated picture without a word.
+_STRICT = {"GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE", "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO"}
 
 _lock = threading.Lock()
 _copy_lock = threading.Lock()

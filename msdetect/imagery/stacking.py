@@ -20,6 +20,7 @@ from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
 from msdetect.imagery.bands import COLOUR, INDICES
 from msdetect.imagery.datasets import span, writable
+from msdetect.imagery.geotags import add_gps_tags
 from msdetect.imagery.provenance import Origin, Provenance, beside, relative_path
 from msdetect.imagery.raster import MAX_PIXELS, MAX_SIDE, Raster
 from msdetect.imagery.scene import Scene
@@ -106,6 +107,7 @@ def write_stack(scene: Scene, bands: Sequence[str], target: Path, workers: int |
                 _add_mask(unfinished, grid, masks)
         except RasterioError as error:
             raise InputError(f"{target} could not be written. Check the free space on its disk.") from error
+        add_gps_tags(unfinished, scene.layers[0].raster.tags)
         Raster(unfinished)  # GDAL reports no error if the disk fills as it closes the file; this notices.
 
 
