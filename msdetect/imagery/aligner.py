@@ -28,7 +28,7 @@ class _Pass(NamedTuple):
 
 # Wide patches see many rows at once and cannot slip by one; each later pass only corrects the one before.
 _ROUGH = (_Pass(8, 64, 32, 2), _Pass(4, 64, 32, 4), _Pass(2, 48, 64, 2), _Pass(1, 64, 128))
-_FINE = (_Pass(2, 48, 32, 3), _Pass(1, 48, 64, 2, stiffness=0.1))
+_FINE = (_Pass(2, 48, 32, 4), _Pass(1, 64, 64, 2, stiffness=0.1))
 _CHECK = _Pass(1, 64, 128, phase=0.125)  # Centred where no pass above has a node.
 
 
@@ -121,7 +121,7 @@ def _refine(reference: Pyramid, moving: Pyramid, field: np.ndarray, stage: _Pass
             break
         change = fit_surface(found.offsets, trusted * np.minimum(found.clarity - 1, 2) / 2, stage.stiffness)
         field = field + resample(change * stage.factor, rows, columns)
-        if np.percentile(np.linalg.norm(change[trusted], axis=-1), 95) < _SETTLED:
+        if np.percentile(np.linalg.norm(change[trusted], axis=-1), 98) < _SETTLED:
             break
     return field
 

@@ -106,5 +106,5 @@ def _plain(word: str) -> str:
 
 @cache
 def _spellings() -> dict[str, str]:
-    names = {index: [] for index in INDICES} | configs(".")["names"]
+    names = dict.fromkeys(INDICES, ()) | configs(".")["names"]
     return {_plain(word): band for band, words in names.items() for word in (band, *words)}
