@@ -25,11 +25,11 @@ if TYPE_CHECKING:
     from msdetect.imagery.aligner import Alignment
 
 _CELL = 32
-_BLOCK = 2592  # A whole frame of any camera that we know.
+_BLOCK = 1792
 _MARGIN = 96
 _PIECE = 1024
 _MAX_UNREDUCED_PIXELS = 6 * 10**6  # A larger scene is matched at half size, in a third of the time.
-_MAX_WORKERS = 4  # Each holds about 300 MB.
+_MAX_WORKERS = 3  # Each holds up to 250 MB.
 _MIN_SHARE_MATCHED = 0.12
 _MIN_TRIED = 4
 _NEGLIGIBLE_PX = 0.25  # Resampling to remove less than this would only blur.
@@ -91,7 +91,7 @@ class _Registration:
 
     def _estimate(self) -> dict[str, np.ndarray]:
         reduced = Grid(-(-self._grid.width // self._reduction), -(-self._grid.height // self._reduction))
-        blocks = _blocks(reduced)
+        blocks = _blocks(reduced, _BLOCK if self._reduction > 1 else 2 * _BLOCK)  # A camera frame stays whole.
         sums = [_Sum.over(reduced, self._reduction) for _ in self._layers[1:]]
         results = ordered_map(self._align_block, blocks, min(cores(), _MAX_WORKERS))
         for alignments, block in zip(track(results, "Aligning", len(blocks)), blocks):
@@ -126,10 +126,10 @@ class _Registration:
         return image
 
 
-def _blocks(grid: Grid) -> list[Window]:
+def _blocks(grid: Grid, largest: int) -> list[Window]:
     """Overlapping blocks of like size, on whole cells."""
     width, height = (-(-side // _CELL) * _CELL for side in (grid.width, grid.height))
-    sides = (-(-side // -(-side // _BLOCK) // _CELL) * _CELL for side in (width, height))
+    sides = (-(-side // -(-side // largest) // _CELL) * _CELL for side in (width, height))
     whole = Window(0, 0, width, height)
     return [
         Window(left - _MARGIN, top - _MARGIN, right + _MARGIN, bottom + _MARGIN).intersection(whole)

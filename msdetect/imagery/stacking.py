@@ -26,8 +26,8 @@ from msdetect.imagery.raster import MAX_PIXELS, MAX_SIDE, Raster
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.warp import between
 
-_BLOCK = 1024
-_MAX_WORKERS = 6
+_BLOCK = (2048, 1024)  # Source tiles on a block's rim are decoded twice, so it is large.
+_MAX_WORKERS = 4
 _COMPRESSED_SHARE = 0.8  # Of the raw size. Noisy 16-bit bands hardly compress.
 
 
@@ -113,7 +113,7 @@ def write_stack(scene: Scene, bands: Sequence[str], target: Path, workers: int |
 
 def _copy_pixels(scene: Scene, bands: Sequence[str], stack: DatasetWriter, workers: int) -> dict[Window, bytes]:
     """Returns the compressed validity of each block that has gaps."""
-    blocks, masks, has_data = scene.grid.window.blocks(_BLOCK, _BLOCK), {}, False
+    blocks, masks, has_data = scene.grid.window.blocks(*_BLOCK), {}, False
     parts = ordered_map(partial(scene.read, bands=bands), blocks, workers)
     for pixels, block in zip(track(parts, "Stacking", len(blocks)), blocks):
         stack.write(pixels.data if pixels.valid is None else pixels.data * pixels.valid, window=span(block))
@@ -128,7 +128,7 @@ def _copy_pixels(scene: Scene, bands: Sequence[str], stack: DatasetWriter, worke
 def _add_mask(file: Path, grid: Grid, masks: dict[Window, bytes]) -> None:
     """Afterwards, since GDAL's compressing threads confuse a mask's layout with the bands'."""
     with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True), writable(file, "r+") as stack:
-        for block in grid.window.blocks(_BLOCK, _BLOCK):
+        for block in grid.window.blocks(*_BLOCK):
             valid = np.ones((block.height, block.width), np.uint8)
             if block in masks:
                 bits = np.frombuffer(zlib.decompress(masks[block]), np.uint8)

@@ -22,7 +22,7 @@ from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_together
 from msdetect.imagery.stacking import NoSpaceError, is_stack_of, require_space, residuals, stack_bytes, write_stack
 
-_MAX_WORKERS = 8
+_MAX_WORKERS = 6
 _SUFFIXES = (".tif", ".tiff")
 
 logger = logging.getLogger(__name__)
