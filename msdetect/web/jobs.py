@@ -125,7 +125,7 @@ class Jobs:
         with self._lock:
             self._workers.pop(job, None)
             self._end(job, "failed" if job.error else "done")
-        if job.state != "done" and not job.is_bad_input:
+        if job.state == "cancelled" or (job.error and not job.is_bad_input):
             worker.stop()
 
 

@@ -4,6 +4,7 @@ import itertools
 import re
 import shutil
 import tempfile
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -25,6 +26,8 @@ IMAGES = (".tif", ".tiff", ".png", ".jpg", ".jpeg")  # No VRT, since one can nam
 SIDECARS = (".tfw", ".jgw", ".pgw", ".prj", ".shx", ".dbf", ".cpg")
 ACCEPTED = (*IMAGES, *itertools.chain(*KINDS.values()), *SIDECARS)
 MAX_FILES = 500
+_UNFINISHED = ".unfinished-"
+_ABANDONED_SECONDS = 24 * 3600
 _PARSING: dict[str, Any] = {
     "MAX_MEMORY_FILE_SIZE": 0,
     "UPLOAD_DELETE_TMP": False,
@@ -43,7 +46,8 @@ async def receive_upload(request: Request, project: Project) -> Upload:
     """Store the files of a multipart form in a new folder under `uploads`."""
     parent = project.inside(project.root / UPLOADS)
     parent.mkdir(exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=parent))
+    _clear_abandoned(parent)
+    staging = Path(tempfile.mkdtemp(prefix=_UNFINISHED, dir=parent))
     try:
         form = _Form(staging)
         await form.read(request)
@@ -53,6 +57,14 @@ async def receive_upload(request: Request, project: Project) -> Upload:
         raise InputError(Project(staging).tidy(error)) from error
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _clear_abandoned(parent: Path) -> None:
+    """A killed server leaves half an upload, which may be gigabytes in a hidden folder."""
+    for folder in parent.glob(f"{_UNFINISHED}*"):
+        with suppress(OSError):
+            if all(time.time() - path.stat().st_mtime > _ABANDONED_SECONDS for path in (folder, *folder.iterdir())):
+                shutil.rmtree(folder)
 
 
 class _Form:

@@ -61,7 +61,7 @@ def test_from_upload_through_correction_and_retraining_to_the_report(page, serve
     suggested = len(patch.plants)
     window = patch.link.window
     plant = min(patch.drawing.labels().plants.centres, key=lambda centre: abs(centre - window.height / 2).sum())
-    margin = 24 / page.locator("#map").bounding_box()["height"]
+    margin = 68 / page.locator("#map").bounding_box()["height"]
     spot = 0.5 + (plant - (window.width / 2, window.height / 2)) / window.height * (1 - 2 * margin)
     for step, change in ((spot, -1), (spot, 0), ("Control+z", -1), ("Control+z", 0), ("Control+y", -1), (spot, 0)):
         page.keyboard.press(step) if isinstance(step, str) else click_map(page, step)

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import rasterio
@@ -123,6 +125,8 @@ def test_bad_uploads_leave_nothing(connect, project):
     api, image = connect(upload_bytes=2 << 20), (project / "plot.tif").read_bytes()
     form = {"Content-Type": "multipart/form-data; boundary=b"}
     start = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a.tif"\r\n\r\n'
+    (project / "uploads" / ".unfinished-long-ago").mkdir(parents=True)
+    os.utime(project / "uploads" / ".unfinished-long-ago", (1e9, 1e9))
     answers = {
         "over the limit of 2 MB": api.post("/api/uploads", files={"file": ("a.tif", bytes(3 << 20))}),
         "over the limit": api.post("/api/count", content=iter([start, bytes(3 << 20)]), headers=form),

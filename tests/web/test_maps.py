@@ -78,6 +78,9 @@ def test_the_papers_figures(api, project):
     expected = {"count": 45, "plants_per_10000_pixels": 4.5, "trait": None, "emergence_percent": 75}
     assert (expected | {"manual_emergence_percent": 83.3, "count_error_percent": -10}).items() <= figures.items()
     assert api.get("/api/result", params={"result": result, "seeds": 0}).status_code == 422
+    record = project / result / "result.json"
+    record.write_text(json.dumps(json.loads(record.read_bytes()) | {"task": "variety", "trait": "Dongdou 1"}))
+    assert api.get("/api/result", params={"result": result}).json()["figures"]["trait"] == "Dongdou 1"
 
 
 @pytest.mark.parametrize("scene", ["plot.tif", "plain.tif"])

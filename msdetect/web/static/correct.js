@@ -36,7 +36,7 @@ async function reload() {
 function enter(editor) {
   if (!current) viewBefore = [map.getCenter(), map.getZoom()];
   current = editor;
-  if (editor) map.fitBounds(frame(editor.patch.window), { padding: [24, 24], animate: false });
+  if (editor) map.fitBounds(frame(editor.patch.window), { padding: [56, 68], animate: false });
   else map.setView(...viewBefore, { animate: false });
   render();
 }

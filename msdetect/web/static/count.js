@@ -13,7 +13,7 @@ const TRIAL_SHARE = 0.4; // Of the scene's side, so that a trial is small on a s
 const LISTED = 12;
 let shapesFor = null;
 
-export const modelName = (model) => (model === "starter" ? say("count.starter") : fileName(model));
+const modelName = (model) => (model === "starter" ? say("count.starter") : fileName(model));
 
 /** The middle of what is on screen. */
 function trialArea() {
@@ -46,7 +46,7 @@ async function counted(job, { key, area, plots }) {
 }
 
 function earlierCount({ result, count: total, model, trial, time }) {
-  const when = new Date(time).toLocaleString(language, { dateStyle: "short", timeStyle: "short" });
+  const when = new Date(time).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" });
   const title = say(trial ? "count.trial-plants" : "count.plants", { count: number(total) });
   return choice(title, `${model} · ${when}`, result === state.result?.result, async () => {
     await showResult({ result }, { isNew: true });

@@ -27,11 +27,12 @@ export function visibleArea() {
 }
 
 export function showWholeScene() {
-  map.fitBounds(frame([0, 0, state.scene.width, state.scene.height]), { padding: [12, 12], animate: false });
+  const clearOfTools = { paddingTopLeft: [48, 12], paddingBottomRight: [210, 12], animate: false };
+  map.fitBounds(frame([0, 0, state.scene.width, state.scene.height]), clearOfTools);
 }
 
 export function hideResults(areHidden) {
-  areResultsHidden = areHidden;
+  areResultsHidden = $("layers").hidden = areHidden;
   showLayers();
 }
 
