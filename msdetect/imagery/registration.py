@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from msdetect.imagery.aligner import Alignment
 
 _CELL = 32
-_BLOCK = 1792
+_BLOCK = 2048
 _MARGIN = 96
 _PIECE = 1024
 _MAX_UNREDUCED_PIXELS = 6 * 10**6  # A larger scene is matched at half size, in a third of the time.
