@@ -29,10 +29,8 @@ def label(
             scene, model=model, patches=patches, conf=conf, boundary=boundary, source_bands=source_bands, seed=seed
         )
         is_open = result["unchecked"] and not (no_open or as_json) and open_in_labelme(result["folder"])
-    folder = result["folder"]
-    lines = [
-        f"{result['count']:,} plants suggested by {result['model']}. New patches in {folder}/: {len(result['patches'])}."
-    ]
+    folder, added = result["folder"], len(result["patches"])
+    lines = [f"New patches in {folder}/: {added}, with {result['count']:,} plants suggested by {result['model']}."]
     if result["unchecked"]:
         where = "in Labelme" if is_open else f"with `labelme {folder}`, or in the browser with `msdetect serve`"
         lines += [

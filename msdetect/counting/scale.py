@@ -3,6 +3,7 @@
 import itertools
 import logging
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from msdetect.counting.boxes import as_plants, on_ground
 from msdetect.counting.runtime import Runtime
 from msdetect.counting.tiles import aligned_up
 from msdetect.imagery.brightness import measure_tones, scattered
-from msdetect.imagery.scene import Scene
+from msdetect.imagery.scene import Pixels, Scene
 from msdetect.imagery.working import WorkingImage
 
 logger = logging.getLogger(__name__)
@@ -28,6 +29,10 @@ _ENOUGH_PLANTS = 80
 _FEWEST_PLANTS = 8  # Fewer say nothing about size or confidence.
 _SIZE_TOLERANCE = 1.08
 _ZOOMS = tuple(2 ** (step / 2) for step in range(-6, 4))
+_PLACES = 8  # At which the scales are compared, for plants that the model has never seen.
+_UNSEEN_SIZE = 0.7  # Of the size that it learnt: the starter does best on unseen crops when their boxes are this small,
+_UNSEEN_SPREAD = 0.7  # give or take this much in the logarithm.
+_PROMISING = 0.75  # Of the best merit so far.
 
 
 def scale_for(grid: Grid, card: Card) -> tuple[float, float]:
@@ -85,8 +90,9 @@ def doubts_about(plants: Plants, card: Card) -> tuple[str, ...]:
 def find_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> WorkingImage:
     """The image at a scale where its plants have the size that the model learnt; itself if none is better."""
     assert card.plant_pixels is not None
-    as_given = _probe(image, card, runtime, region)
-    if card.validation and is_right_size(as_given, card):
+    if not card.validation:
+        return _surest_scale(image, card, runtime, region)
+    if is_right_size(_probe(image, card, runtime, region), card):
         return image
     zoomed = (_zoomed(image, zoom) for zoom in _ZOOMS)
     trials = [(other, _probe(other, card, runtime, region, windows=3)) for other in zoomed if other]
@@ -100,11 +106,33 @@ def find_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapel
             break
         best = _zoomed(best, zoom) or best
     change = float(best.scale[0] / image.scale[0])
-    if card.validation and (not is_right_size(found, card) or 1 / 1.15 < change < 1.15):
+    if not is_right_size(found, card) or 1 / 1.15 < change < 1.15:
         return image
-    if card.validation:
-        logger.info(f"Plants in {image.scene.path.name} look {1 / change:.2f} times their usual size; allowing for it.")
+    logger.info(f"Plants in {image.scene.path.name} look {1 / change:.2f} times their usual size; allowing for it.")
     return best
+
+
+def _surest_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> WorkingImage:
+    """For plants that the model has never seen. At a wrong scale it finds leaves or clumps of the size that it expects,
+    so size only tilts the choice; confidence decides, shared with the neighbouring scales to steady it.
+    """
+    assert card.plant_pixels is not None
+    wanted = _UNSEEN_SIZE * math.sqrt(math.prod(card.plant_pixels))
+    places = [np.add(b[:2], b[2:]) / 2 / image.scale for b, _ in _ground(image, region, _PLACES, tries=100 * _PLACES)]
+
+    def merit(trial: WorkingImage) -> float:
+        corners = dict.fromkeys(tuple(map(int, at * trial.scale // _PROBE_SIDE * _PROBE_SIDE)) for at in places)
+        blocks = (Window(x, y, x + _PROBE_SIDE, y + _PROBE_SIDE).intersection(trial.window) for x, y in corners)
+        found = _detect((trial.read(_padded(block)) for block in blocks), card, runtime)
+        misfit = math.log(typical_size(found) / wanted) / _UNSEEN_SPREAD if len(found) else 0
+        return _sureness(found) * math.exp(-(misfit**2) / 2)
+
+    trials = list(filter(None, (_zoomed(image, zoom) for zoom in _ZOOMS)))
+    merits = [merit(trial) for trial in trials]
+    # Smaller scales read far more of the file, so they are tried only while they look promising.
+    while max(merits[:2]) >= _PROMISING * max(merits) > 0 and (smaller := _zoomed(trials[0], _ZOOMS[0] / _ZOOMS[1])):
+        trials, merits = [smaller, *trials], [merit(smaller), *merits]
+    return trials[np.convolve(merits, (0.5, 1, 0.5), "same").argmax()] if any(merits) else image
 
 
 def _sureness(plants: Plants) -> float:
@@ -121,12 +149,25 @@ def _probe(
     image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None, windows: int = _PROBE_WINDOWS
 ) -> Plants:
     """Detections in a few windows spread over the valid ground."""
+    return _detect((pixels for _, pixels in _ground(image, region, windows, tries=20 * windows)), card, runtime)
+
+
+def _ground(
+    image: WorkingImage, region: shapely.Geometry | None, windows: int, tries: int
+) -> Iterator[tuple[Window, Pixels]]:
     blocks = scattered(image.window.blocks(_PROBE_SIDE, _PROBE_SIDE))
     wanted = (b for b in blocks if region is None or region.intersects(shapely.box(*(b / np.tile(image.scale, 2)))))
-    padded = (Window(b.left, b.top, b.left + aligned_up(b.width), b.top + aligned_up(b.height)) for b in wanted)
-    read = map(image.read, itertools.islice(padded, 20 * windows))
+    read = ((block, image.read(_padded(block))) for block in itertools.islice(wanted, tries))
+    return itertools.islice(((b, p) for b, p in read if p.valid is None or p.valid.any()), windows)
+
+
+def _padded(block: Window) -> Window:
+    return Window(block.left, block.top, block.left + aligned_up(block.width), block.top + aligned_up(block.height))
+
+
+def _detect(pieces: Iterable[Pixels], card: Card, runtime: Runtime) -> Plants:
     found = np.empty((0, 6))
-    for pixels in itertools.islice((p for p in read if p.valid is None or p.valid.any()), windows):
+    for pixels in pieces:
         (rows,) = runtime.detect([pixels.data], card.confidence, card.iou)
         found = np.vstack([found, on_ground(rows, pixels.data.shape[1:], pixels.valid)])
         if len(found) >= _ENOUGH_PLANTS:

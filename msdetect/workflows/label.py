@@ -20,7 +20,7 @@ from msdetect.core.labels import Labels
 from msdetect.core.model import Model
 from msdetect.core.vectors import read_areas
 from msdetect.counting.patch_choice import choose_patches
-from msdetect.counting.suggestions import Suggester, Suggestion
+from msdetect.counting.suggestions import Suggester, Suggestion, like_the_crop
 from msdetect.field.ground import on_grid
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
@@ -58,8 +58,9 @@ def label(
     earlier = _earlier_patches(opened)
     detector = _detector(model, opened).but(confidence=conf)
     taken = shapely.union_all([shapely.Polygon(), *(_outline(patch.link, opened) for patch in earlier)])
-    is_trained = detector.card.validation is not None
+    is_trained = detector.name != "starter"
     chosen = choose_patches(Suggester.of(opened, detector, region), patches, taken, by_doubt=is_trained, seed=seed)
+    chosen = chosen if is_trained or conf else like_the_crop(chosen)
     if not chosen and not earlier:
         raise InputError(f"No ground was found in {opened.path}. Check the file, or outline the field with --boundary.")
     if not chosen:
