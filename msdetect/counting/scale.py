@@ -29,6 +29,8 @@ _ENOUGH_PLANTS = 80
 _FEWEST_PLANTS = 8  # Fewer say nothing about size or confidence.
 _SIZE_TOLERANCE = 1.08
 _ZOOMS = tuple(2 ** (step / 2) for step in range(-6, 4))
+_FURTHER_ZOOMS = tuple(2 ** (step / 2) for step in range(-7, -11, -1))
+_TRIAL_PIXELS = 50e6  # Of the source, beyond which no further place is read at one scale.
 _PLACES = 8  # At which the scales are compared, for plants that the model has never seen.
 _UNSEEN_SIZE = 0.7  # Of the size that it learnt: the starter does best on unseen crops when their boxes are this small,
 _UNSEEN_SPREAD = 0.7  # give or take this much in the logarithm.
@@ -121,7 +123,8 @@ def _surest_scale(image: WorkingImage, card: Card, runtime: Runtime, region: sha
     places = [np.add(b[:2], b[2:]) / 2 / image.scale for b, _ in _ground(image, region, _PLACES, tries=100 * _PLACES)]
 
     def merit(trial: WorkingImage) -> float:
-        corners = dict.fromkeys(tuple(map(int, at * trial.scale // _PROBE_SIDE * _PROBE_SIDE)) for at in places)
+        some = places[: math.ceil(_TRIAL_PIXELS * trial.scale.prod() / _PROBE_SIDE**2)]
+        corners = dict.fromkeys(tuple(map(int, at * trial.scale // _PROBE_SIDE * _PROBE_SIDE)) for at in some)
         blocks = (Window(x, y, x + _PROBE_SIDE, y + _PROBE_SIDE).intersection(trial.window) for x, y in corners)
         found = _detect((trial.read(_padded(block)) for block in blocks), card, runtime)
         misfit = math.log(typical_size(found) / wanted) / _UNSEEN_SPREAD if len(found) else 0
@@ -130,7 +133,9 @@ def _surest_scale(image: WorkingImage, card: Card, runtime: Runtime, region: sha
     trials = list(filter(None, (_zoomed(image, zoom) for zoom in _ZOOMS)))
     merits = [merit(trial) for trial in trials]
     # Smaller scales read far more of the file, so they are tried only while they look promising.
-    while max(merits[:2]) >= _PROMISING * max(merits) > 0 and (smaller := _zoomed(trials[0], _ZOOMS[0] / _ZOOMS[1])):
+    for smaller in filter(None, (_zoomed(image, zoom) for zoom in _FURTHER_ZOOMS)):
+        if max(merits[:2]) <= _PROMISING * max(merits):
+            break
         trials, merits = [smaller, *trials], [merit(smaller), *merits]
     return trials[np.convolve(merits, (0.5, 1, 0.5), "same").argmax()] if any(merits) else image
 

@@ -80,7 +80,7 @@ def label(
 
 def open_in_labelme(folder: PathLike) -> bool:
     """Start Labelme on a folder and leave it running. False, with a remark, where that cannot be done."""
-    program = [sys.executable, "-m", "labelme"] if find_spec("labelme") else [which("labelme") or ""]
+    program = [sys.executable, "-P", "-m", "labelme"] if find_spec("labelme") else [which("labelme") or ""]
     if not program[0]:
         logger.info('Labelme is not installed. To get it, run in the msdetect folder: pip install ".[labelme]"')
         return False
@@ -89,7 +89,9 @@ def open_in_labelme(folder: PathLike) -> bool:
         return False
     quiet, command = subprocess.DEVNULL, [*program, str(Path(folder).resolve())]
     environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
-    process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, env=environment)
+    process = subprocess.Popen(
+        command, stdin=quiet, stdout=quiet, stderr=quiet, env=environment, start_new_session=True
+    )
     with suppress(subprocess.TimeoutExpired):
         if process.wait(_START_SECONDS):
             logger.warning(f"Labelme stopped as it started. Run `labelme {folder}` to see why.")

@@ -153,7 +153,7 @@ def test_a_gigapixel_mosaic_is_sampled_and_its_empty_ground_avoided(monkeypatch)
     patches = msdetect.label("a.tif")["patches"]
     assert len(patches) == 6
     assert all(patch["count"] > 20 for patch in patches)
-    assert sum(pixels) < 32768**2 / 4
+    assert sum(pixels) < 0.6 * 32768**2  # Nearly all of it in the search for the 2% that is not empty.
 
 
 def test_bad_input_gives_one_message_and_no_patches():
