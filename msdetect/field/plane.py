@@ -51,6 +51,14 @@ class Finder:
         return pairs["i"], pairs["j"]
 
 
+def spatial_order(points: np.ndarray) -> np.ndarray:
+    """An order that keeps neighbours near each other in memory, and does not depend on how a file lists them."""
+    if not len(points):
+        return np.empty(0, int)
+    x, y = (points - points.min(axis=0)).T
+    return np.lexsort((x, np.floor(y / (y.max() or 1) * np.sqrt(len(points)) / 8)))
+
+
 def chunks(length: int, size: int = 1 << 15) -> list[slice]:
     """Slices short enough for their working arrays to stay small."""
     return [slice(start, start + size) for start in range(0, length, size)]

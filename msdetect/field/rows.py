@@ -7,11 +7,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
 from msdetect.field.directions import Directions, find_directions
-from msdetect.field.plane import Finder, as_complex, chunks, groups, masked_median, ranks_in_runs, unit
+from msdetect.field.plane import Finder, as_complex, chunks, groups, masked_median, ranks_in_runs, spatial_order, unit
 
 _REACHES = (2, 4, 8, 16, 32)  # In row spacings: the lengths of bare ground that a row is followed across, in turn.
 _LONE_REACH = 4.5  # In steps: a single plant any farther from a row's end is no evidence that the row goes on.
 _SMALLEST_ROW = 4
+_LEAST_IN_ROWS = 0.6  # Of the plants. Fewer is a scatter with a few lines in it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Rows:
     centre: np.ndarray  # Complex: the nearest place on the row's centre line.
     along: np.ndarray  # Complex: the unit vector towards the row's end.
     spacing: float  # Between rows.
+    width: float  # Of the strip in which a row's plants stand.
     is_grid: bool  # The plants line up as well in another direction.
     weed_share: float  # Of all points.
 
@@ -38,18 +40,22 @@ class Rows:
 
 def find_rows(points: np.ndarray, row_spacing: float | None = None) -> Rows | None:
     """The rows among (n, 2) points, in any unit that is the same both ways. None where there are no rows."""
-    positions = as_complex(points)
+    order = spatial_order(points)
+    positions = as_complex(points[order])
     directions = find_directions(positions, row_spacing)
     if directions is None:
         return None
     centres, is_sure = _centre(positions, directions)
     plant, row = _walk(centres, *_link(centres, is_sure, directions))
-    if len(plant) < 0.4 * len(positions):
+    if len(plant) < _LEAST_IN_ROWS * len(positions):
         return None
     along = _oriented(directions.along[plant], centres[plant], row)
     line = _smooth(positions[plant], along, row, directions.row_spacing)
-    plant, row, line, along = _gather(positions, plant, row, line, along, directions)
-    return Rows(plant, row, line, along, directions.row_spacing, directions.is_grid, 1 - len(plant) / len(positions))
+    aside = np.quantile(np.abs(positions[plant] - line), 0.9)
+    width = float(np.clip(5.4 * aside, 0.26 * directions.row_spacing, 0.7 * directions.row_spacing))
+    plant, row, line, along = _gather(positions, (plant, row, line, along), width, directions)
+    weed_share = 1 - len(plant) / len(positions)
+    return Rows(order[plant], row, line, along, directions.row_spacing, width, directions.is_grid, weed_share)
 
 
 def _centre(positions: np.ndarray, directions: Directions) -> tuple[np.ndarray, np.ndarray]:
@@ -122,7 +128,7 @@ def _choose(
     offsets = (centres[near] - centres[plants, None]).astype(np.complex64) * back
     offsets *= (1 + turn * np.sign(turn.real)).conj() / 2
     fits = free[facing] & free[hands, None] & (np.abs(turn.real) > 0.9) & (offsets.real > 0)
-    fits &= (np.abs(offsets.imag) < 0.28 * found.row_spacing) & (offsets.real < reach[near])
+    fits &= (np.abs(offsets.imag) < 0.36 * found.row_spacing) & (offsets.real < reach[near])
     fits &= offsets.real < reach[plants, None]
     best = np.arange(len(hands)), np.where(fits, offsets.real, np.inf).argmin(axis=1)
     return np.where(fits[best], facing[best], -1)
@@ -169,11 +175,10 @@ def _smooth(positions: np.ndarray, along: np.ndarray, row: np.ndarray, row_spaci
 
 
 def _gather(
-    positions: np.ndarray, plant: np.ndarray, row: np.ndarray, line: np.ndarray, along: np.ndarray, found: Directions
+    positions: np.ndarray, linked: tuple[np.ndarray, ...], width: float, found: Directions
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Settle the rows' members: every point, linked or not, that is as near a centre line as plants usually are."""
-    aside = np.abs(positions[plant] - line)
-    width = np.clip(2.5 * np.quantile(aside, 0.9), 0.13 * found.row_spacing, 0.33 * found.row_spacing)
+    """Settle the rows' members: every point, linked or not, that lies in a row's strip."""
+    plant, row, line, along = linked
     steps = np.r_[np.diff(line) * (np.diff(row) == 0), 0]
     station = np.cumsum(np.abs(steps)) - np.abs(steps)
 
@@ -185,11 +190,11 @@ def _gather(
     way = steps[owner] * rank / marks[owner]
     near = Finder(line[owner] + way).several(positions[loose], 10)
     offsets = (positions[loose, None] - line[owner[near]] - way[near]) / along[owner[near]]
-    fits = (np.abs(offsets.imag) < width) & (np.abs(offsets.real) < 2.5 * found.step)
+    fits = (np.abs(offsets.imag) < width / 2) & (np.abs(offsets.real) < 2.5 * found.step)
     taken = np.flatnonzero(fits.any(axis=1))
     best = taken, fits[taken].argmax(axis=1)
     mark, onward = near[best], offsets[best].real
-    host, kept = owner[mark], aside < width
+    host, kept = owner[mark], np.abs(positions[plant] - line) < width / 2
 
     hosts = np.r_[np.flatnonzero(kept), host]
     centres = np.r_[line[kept], line[host] + way[mark] + onward * along[host]]
