@@ -1,4 +1,4 @@
-"""Train the starter model, on simulated crops only. It takes about five minutes on an H100 with 16 cores.
+"""Train the starter model, on simulated crops only. It takes about six minutes on an H200 with 16 cores.
 
 python tools/train_starter.py msdetect/starter.msd
 """
@@ -33,7 +33,7 @@ SUBSETS = [
     *[("R", "G", "NIR"), (*COLOUR, "NIR"), (*COLOUR, "NG", "NR", "RE", "NIR")] * 2,
     *[BANDS, NARROW, NARROW[1:], ("NIR",), ("NG",), ("NR",), ("RE",)],
 ]
-RECIPE = Recipe(steps=None, batch=128, crop=160, rate=4e-3, zoom=1.25, jitter=1.3, near_plants=0.5)
+RECIPE = Recipe(minutes=None, batch=128, crop=160, rate=8e-3, zoom=1.25, jitter=1.3, near_plants=0.5)
 FIRST_SEED = 1_000_000  # Far from any seed that a test or benchmark uses.
 PLANT_PIXELS = (19.0, 21.0)  # The size to which `count --model starter` brings plants.
 
@@ -48,14 +48,14 @@ def simulated_sample(seed: int) -> Sample:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--scenes", type=int, default=5000)
-    parser.add_argument("--minutes", type=float, default=4.0)
+    parser.add_argument("--scenes", type=int, default=6000)
+    parser.add_argument("--steps", type=int, default=3776)
     options = parser.parse_args()
     with multiprocessing.Pool(initializer=cv2.setNumThreads, initargs=(1,)) as pool:
         samples = pool.map(simulated_sample, range(FIRST_SEED, FIRST_SEED + options.scenes), chunksize=8)
     held_out = min(100, len(samples) // 5)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    card, recipe = Card(arch="yolov8n", bands=BANDS), replace(RECIPE, minutes=options.minutes)
+    card, recipe = Card(arch="yolov8n", bands=BANDS), replace(RECIPE, steps=options.steps)
     torch.manual_seed(0)
     network = build(card).to(device)
     crops = Cropper(samples[held_out:], recipe, Augmenter(BANDS, recipe.jitter, SUBSETS, device), device)

@@ -14,6 +14,7 @@ from msdetect.core.files import atomic, cache_folder, fingerprint
 from msdetect.core.model import GRAPH, INT8_GRAPH, INT8_WEIGHTS, Model
 from msdetect.core.offline import offline_import
 from msdetect.core.parallel import cores
+from msdetect.core.windows import WINDOW
 from msdetect.counting.boxes import candidates, suppress_overlaps
 
 with offline_import():
@@ -31,6 +32,8 @@ class OpenVinoRuntime:
         self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
         for _ in range(self.workers):
             self._idle.put(self._compiled.create_infer_request())
+        # OpenVINO's binding deadlocks if two threads are the first to hand it an array.
+        self.infer([np.zeros((len(model.card.bands), WINDOW, WINDOW), np.uint8)])
 
     def infer(self, images: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
         request = self._idle.get()

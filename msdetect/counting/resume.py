@@ -1,6 +1,5 @@
 """Long counts that go on where they stopped."""
 
-import itertools
 import logging
 import shutil
 import zipfile
@@ -42,12 +41,14 @@ class Resumable:
             yield from kept
         if done:
             logger.info(f"Resuming an interrupted count of {image.scene.path.name} at tile {done} of {len(indices)}.")
-        results = runner(scan, indices[done:])
-        while fresh := list(itertools.islice(results, _TILES_PER_FILE)):
-            with suppress(OSError):  # A full cache only costs the ability to resume.
-                _save(fresh, folder / f"{done}.npz")
-            done += len(fresh)
-            yield from fresh
+        fresh = []
+        for result in runner(scan, indices[done:]):
+            fresh.append(result)
+            if len(fresh) == _TILES_PER_FILE:
+                with suppress(OSError):  # A full cache only costs the ability to resume.
+                    _save(fresh, folder / f"{done}.npz")
+                done, fresh = done + len(fresh), []
+            yield result
 
     def forget(self) -> None:
         for folder in self._folders:

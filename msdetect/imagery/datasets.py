@@ -102,9 +102,10 @@ def local_files(path: Path, depth: int = 0) -> list[Path]:
     sidecars = [Path(f"{path}{suffix}") for suffix in (".ovr", ".OVR", ".msk", ".MSK")]
     sources = _vrt_sources(path, depth) if path.suffix.lower() == ".vrt" else []
     found = [file for source in sources for file in local_files(source, depth + 1)]
-    for file in (*sources, *filter(Path.exists, sidecars)):
-        with readable(file):
-            open_dataset(str(file.absolute())).close()
+    for file in (path, *filter(Path.exists, sidecars)):
+        with readable(file), open_dataset(str(file.absolute())) as dataset:
+            if dataset.tags(ns="OVERVIEWS"):  # It can name any file or address, and GDAL would open that.
+                raise InputError(f"{file} refers to overviews kept elsewhere. Export it again as one GeoTIFF.")
     return [path, *found]
 
 

@@ -23,7 +23,7 @@ from msdetect.training.samples import Sample
 CONFIDENCES = np.arange(0.03, 0.9, 0.005).round(3)
 IOUS = np.array([0.2, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7])
 _USUAL_CONFIDENCE, _USUAL_IOU = 0.3, 0.45
-_MATCH_RADIUS = 0.6  # Of the plants' typical size.
+MATCH_RADIUS = 0.6  # Of the plants' typical size.
 _FOLDS = 10
 
 Figures = dict[str, float | None]
@@ -57,7 +57,7 @@ def calibrate_detector(
     """The card with thresholds, and validation figures in which no sample is scored by thresholds that it chose."""
     outputs = ordered_map(lambda sample: _candidates(runtime, sample), samples, runtime.workers)
     found = [[as_plants(suppress_overlaps(rows, iou), card.classes) for iou in IOUS] for rows in outputs]
-    radius = _MATCH_RADIUS * typical_size(Plants.join([sample.plants for sample in samples]))
+    radius = MATCH_RADIUS * typical_size(Plants.join([sample.plants for sample in samples]))
     counts = np.array([[_sweep(plants, s.plants, radius) for plants in each] for each, s in zip(found, samples)])
     tally = Tally(np.array([len(sample.plants) for sample in samples]), counts[:, :, 0], counts[:, :, 1])
     folds = np.arange(len(samples)) % _FOLDS

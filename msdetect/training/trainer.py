@@ -22,7 +22,6 @@ from msdetect.networks.weights import build, transfer
 from msdetect.training.augment import Augmenter, dropout_subsets
 from msdetect.training.calibration import calibrate_detector, gain, regressor_counts, regressor_figures
 from msdetect.training.crops import Cropper
-from msdetect.training.int8 import with_int8_if_free
 from msdetect.training.loop import fit
 from msdetect.training.recipe import Recipe
 from msdetect.training.samples import Sample, load_samples
@@ -86,6 +85,8 @@ def train_model(job: Job, name: str = "model") -> Model:
     }
     model = to_model(name, _calibrate(card, network, validation, recipe).but(training=history), network)
     if recipe.int8:
+        from msdetect.training.int8 import with_int8_if_free
+
         model = with_int8_if_free(model, validation)
     state.unlink(missing_ok=True)
     return model

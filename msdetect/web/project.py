@@ -13,7 +13,7 @@ from typing import Any
 from msdetect.core.errors import InputError
 from msdetect.core.files import fingerprint
 from msdetect.core.model import STARTER
-from msdetect.imagery.datasets import local_files, open_dataset, readable
+from msdetect.imagery.datasets import local_files
 from msdetect.imagery.folders import SUFFIXES
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
@@ -102,17 +102,10 @@ def run_name() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
 
 
-def refuse_linked_overviews(file: Path) -> None:
-    """An image can name any file or address as its overviews, and GDAL would open it."""
-    with readable(file), open_dataset(str(file)) as dataset:
-        if dataset.tags(ns="OVERVIEWS"):
-            raise InputError(f"{file} refers to overviews kept elsewhere. Export it again as one GeoTIFF.")
-
-
 @lru_cache(maxsize=8)
 def _open(project: Project, path: Path, source_bands: str | None, _version: str) -> Scene:
     for file in local_files(path) if path.is_file() else ():
-        refuse_linked_overviews(project.inside(file))
+        project.inside(file)
     scene = open_scene(path, source_bands)
     for file in scene.files:
         project.inside(file)

@@ -14,14 +14,13 @@ from msdetect.evaluation.matching import Radius, choose_radius
 from msdetect.evaluation.scenes import Scorer
 from msdetect.labels.dataset import LabelledScene, find_labelled
 from msdetect.labels.folders import own_split
+from msdetect.training.calibration import MATCH_RADIUS
 from msdetect.training.splits import hold_out
 from msdetect.web.project import Project
 from msdetect.workflows.models import choose_model
 from msdetect.workflows.train import train
 
 logger = logging.getLogger(__name__)
-
-_MATCH_RADIUS = 0.6  # Of the plants' size, as in calibration.
 
 
 def retrain(
@@ -54,7 +53,7 @@ def _score(name: str, held_out: Sequence[LabelledScene]) -> dict[str, Any] | Non
 
 def _radius(held_out: Sequence[LabelledScene]) -> Radius:
     plants = Plants.join([item.labels.plants for item in held_out])
-    return choose_radius(None, held_out) or Radius(_MATCH_RADIUS * typical_size(plants), "px")
+    return choose_radius(None, held_out) or Radius(MATCH_RADIUS * typical_size(plants), "px")
 
 
 def _errors(model: str, labelled: float, counted: float, f1: float | None) -> dict[str, Any]:

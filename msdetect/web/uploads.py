@@ -20,7 +20,7 @@ from msdetect.core.model import read_model
 from msdetect.core.vectors import read_areas
 from msdetect.imagery.raster import Raster
 from msdetect.labels.patches import file_stem
-from msdetect.web.project import KINDS, UPLOADS, Project, refuse_linked_overviews
+from msdetect.web.project import KINDS, UPLOADS, Project
 
 IMAGES = (".tif", ".tiff", ".png", ".jpg", ".jpeg")  # No VRT, since one can name any file.
 SIDECARS = (".tfw", ".jgw", ".pgw", ".prj", ".shx", ".dbf", ".cpg")
@@ -121,7 +121,6 @@ def _safe_name(given: str) -> str:
 def _check(files: list[Path]) -> None:
     for file in files:
         if file.suffix.lower() in IMAGES:
-            refuse_linked_overviews(file)
             Raster(file)
         elif file.suffix.lower() in KINDS["shapes"]:
             read_areas(file)

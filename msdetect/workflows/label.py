@@ -26,7 +26,7 @@ from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.links import Link
 from msdetect.labels.patches import Patch, areas_of, cropped, list_patches, write_patch, write_patch_labels
-from msdetect.workflows.models import MODELS, choose_model
+from msdetect.workflows.models import MODELS, card_overrides, choose_model
 
 logger = logging.getLogger(__name__)
 
@@ -51,12 +51,11 @@ def label(
     """
     if not 1 <= patches <= _MOST_PATCHES:
         raise InputError(f"--patches is {patches}. Give a number from 1 to {_MOST_PATCHES}.")
-    if conf is not None and not 0 < conf <= 1:
-        raise InputError(f"A confidence of {conf} is out of range. Give --conf above 0 and up to 1.")
+    overrides = card_overrides(None, None, conf)
     opened = open_scene(scene, source_bands)
     region = _region(boundary, opened) if boundary else None
     earlier = _earlier_patches(opened)
-    detector = _detector(model, opened).but(confidence=conf)
+    detector = _detector(model, opened).but(**overrides)
     taken = shapely.union_all([shapely.Polygon(), *(_outline(patch.link, opened) for patch in earlier)])
     is_trained = detector.name != "starter"
     chosen = choose_patches(Suggester.of(opened, detector, region), patches, taken, by_doubt=is_trained, seed=seed)
