@@ -1,6 +1,7 @@
 """The tiles of a count on a Dask cluster. Every worker must see the imagery at the same path."""
 
 import itertools
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -28,7 +29,9 @@ def connected(address: str) -> Iterator[Any]:
 
 def cluster_runner(client: Any, model: Model, device: str) -> Runner:
     # A task, unlike scattered data, is computed again if the worker that holds it dies.
-    remote_model = client.submit(_same, model, key=f"model-{model.id}")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        remote_model = client.submit(_same, model, key=f"model-{model.id}")
 
     def run(scan: Scan, indices: Sequence[int]) -> Iterator[Scanned]:
         columns = scan.tiling.columns

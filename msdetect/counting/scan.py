@@ -8,9 +8,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import rasterio.features
 import shapely
-from affine import Affine
 
 from msdetect.core.grid import Window
 from msdetect.core.model import Card
@@ -18,6 +16,7 @@ from msdetect.core.parallel import cores, ordered_map
 from msdetect.counting.boxes import on_ground
 from msdetect.counting.runtime import Runtime
 from msdetect.counting.tiles import Tiling
+from msdetect.imagery.masks import outline_of
 from msdetect.imagery.pictures import view_bands
 from msdetect.imagery.scene import Pixels
 from msdetect.imagery.working import PendingWindow, WorkingImage
@@ -95,11 +94,7 @@ class Scan:
             return shapely.Polygon()
         if pixels.valid is None or pixels.valid[part].all():
             return shapely.box(*owned)
-        mask = np.ascontiguousarray(pixels.valid[part][::_GROUND_STEP, ::_GROUND_STEP])
-        place = Affine.translation(*owned[:2]) @ Affine.scale(_GROUND_STEP)
-        outlines = rasterio.features.shapes(mask.view(np.uint8), mask, transform=place)
-        pieces = shapely.MultiPolygon([shapely.geometry.shape(outline) for outline, _ in outlines])
-        return shapely.intersection(pieces, shapely.box(*owned))
+        return outline_of(pixels.valid[part], owned, _GROUND_STEP)
 
     def _thumbnail(self, index: int, pixels: Pixels) -> np.ndarray:
         owned, part = self._owned(index)

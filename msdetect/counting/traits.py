@@ -3,9 +3,7 @@
 from typing import Any
 
 import numpy as np
-import rasterio.features
 import shapely
-from affine import Affine
 
 from msdetect.core.areas import Areas
 from msdetect.core.grid import Window
@@ -13,6 +11,7 @@ from msdetect.core.model import Card
 from msdetect.counting.count_maps import padded_extent
 from msdetect.counting.runtime import Runtime
 from msdetect.imagery.brightness import FILL
+from msdetect.imagery.masks import mask_of
 from msdetect.imagery.working import WorkingImage
 
 _LARGEST_VIEW = 1536  # A larger plot is judged by its middle.
@@ -39,5 +38,5 @@ def _logits(image: WorkingImage, shape: shapely.Geometry, card: Card, runtime: R
     extent = padded_extent(plot, card.border)
     window = Window(*(edge + corner for edge, corner in zip(extent, plot[:2] * 2)))
     pixels = image.read(window).data
-    pixels[:, rasterio.features.geometry_mask([shape], pixels.shape[1:], Affine.translation(*window[:2]))] = FILL
+    pixels[:, ~mask_of(shape, window)] = FILL
     return runtime.infer([pixels])[0][1]

@@ -34,12 +34,12 @@ def open_dataset(address: str) -> DatasetReader:
     """A TIFF, PNG or JPEG file whatever its suffix, or a VRT that has passed `local_files`."""
     reserve_block_cache(0)
     is_virtual = address.startswith("<VRTDataset") or address.lower().endswith(".vrt")
-    with _quietly(), rasterio.Env():
+    with quietly(), rasterio.Env():
         return DatasetReader(address, driver=["VRT"] if is_virtual else _DRIVERS, sharing=False)
 
 
 def writable(path: Path, mode: str, **profile: object) -> DatasetWriter:
-    with _quietly():
+    with quietly():
         return rasterio.open(path.absolute(), mode, **profile)
 
 
@@ -131,7 +131,7 @@ def _vrt_sources(path: Path, depth: int) -> list[Path]:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     with _lock, warnings.catch_warnings():  # The lock makes the change of filters safe among threads.
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         yield

@@ -39,6 +39,7 @@ def with_int8_if_free(model: Model, samples: Sequence[Sample]) -> Model:
 
 
 def _quantise(model: Model, samples: Sequence[Sample]) -> dict[str, bytes]:
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF makes it lament a missing GPU.
     with offline_import():
         import nncf
     nncf.set_log_level(logging.ERROR)

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import rasterio.features
 import shapely
-from affine import Affine
 
 from msdetect.core.grid import Window
 from msdetect.core.model import Card
@@ -17,6 +15,7 @@ from msdetect.core.plants import Plants
 from msdetect.core.progress import track
 from msdetect.counting.scale import working_image
 from msdetect.imagery.brightness import FILL
+from msdetect.imagery.masks import mask_of
 from msdetect.imagery.working import WorkingImage
 from msdetect.labels.dataset import LabelledScene
 from msdetect.training.splits import labelled_ground
@@ -84,8 +83,7 @@ def _read(block: _Block) -> Sample:
     pixels, window = block.image.read(block.window), block.window
     valid = np.ones(pixels.data.shape[1:], bool) if pixels.valid is None else pixels.valid
     if not block.ground.covers(shapely.box(*window).buffer(-1)):
-        place = Affine.translation(*window[:2])
-        valid &= rasterio.features.geometry_mask([block.ground], valid.shape, place, invert=True)
+        valid &= mask_of(block.ground, window)
         np.copyto(pixels.data, FILL, where=~valid)
     x, y = block.plants.centres.astype(int).clip(0, (window.width - 1, window.height - 1)).T
     return Sample(pixels.data, valid, block.plants[valid[y, x]], block.trait)

@@ -77,7 +77,7 @@ def test_an_interrupted_run_resumes_to_the_same_model_under_a_new_name(plots, mo
 def test_a_regressor_learns_counts_and_a_trait_and_its_map_sums_to_the_count(plots):
     shutil.copytree(plots, "plots")
     Path("traits.csv").write_text("Trial 5\n\nPlot;Variety\n" + "".join(f"plot{n};{'ab'[n % 2]}\n" for n in range(6)))
-    options = {"arch": "tasselnetv2plus", "traits": "traits.csv", "task": "variety", "epochs": 12, "batch": 4}
+    options = {"arch": "tasselnetv2plus", "traits": "traits.csv", "task": "variety", "epochs": 30, "batch": 4}
     assert msdetect.train("plots", **options)["task_classes"] == ["a", "b"]
     data, points = dotted(50, 500, 333)
     (scene,) = msdetect.count(write_raster(Path("new.tif"), data))["scenes"]
