@@ -32,10 +32,17 @@ def cell_counts(windows: np.ndarray, image: Window, border: str) -> np.ndarray:
         cells, first = counts / _SPAN**2, _SPAN
     else:
         cells, first = _spread(counts) / _spread(np.ones_like(counts)) / _SPAN**2, 0
-    for axis, side in enumerate((image.height, image.width)):  # What lies beyond an edge joins the last cell.
-        starts = np.r_[0, first + np.arange(1, math.ceil(side / STRIDE))]
-        cells = np.add.reduceat(cells, starts, axis=axis)
-    return cells.astype(np.float32)
+    for side in (image.height, image.width):
+        cells = _folded(cells, first, math.ceil(side / STRIDE)).T
+    return np.ascontiguousarray(cells, np.float32)
+
+
+def _folded(cells: np.ndarray, first: int, rows: int) -> np.ndarray:
+    """That many rows from `first` on, with what lies beyond each edge mirrored back in."""
+    mirrored = np.pad(np.arange(rows), (first, len(cells) - first - rows), mode="symmetric")
+    inside, outside = cells[first : first + rows].copy(), np.r_[:first, first + rows : len(cells)]
+    np.add.at(inside, mirrored[outside], cells[outside])
+    return inside
 
 
 def _spread(windows: np.ndarray) -> np.ndarray:

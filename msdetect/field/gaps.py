@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from msdetect.field.headlands import on_open_ground
 from msdetect.field.plane import Finder, as_points, groups, ranks_in_runs, sample, unit
 from msdetect.field.rows import Rows
 
 Parcels = Callable[[np.ndarray], np.ndarray]  # For (n, 2) points, the plot that holds each; -1 off the planted ground.
 
 _LONGEST_END_GAP = 30  # In plants.
+_SHORTEST_CROSSING = 3  # In plants. Shorter gaps count as planted ground.
 _LANE_SURPRISE = 9.0  # Gaps that chance lines up less than once in e ** this many times are a lane.
 
 
@@ -66,10 +68,14 @@ def find_gaps(rows: Rows, plant_spacing: float | None = None, parcels: Parcels |
     before = np.flatnonzero(missing)
     inner = _slots_between(rows, before, missing[before])
     is_break = _crosses_lane(rows, plants, inner, spacing, miss_rate)
+    clearance = float(np.hypot(1.1 * rows.spacing, spacing / 2))  # More than a row's gap leaves to the next rows.
+    is_break |= _leaves_the_crop(rows.centre, inner, spacing * np.array([-1, 0, 1]) / 3, clearance)
     is_break |= _ends_in_a_weed(rows, before, missing[before], miss_rate)
     distances[before[is_break]] = np.nan
     inner = inner.where(~is_break[inner.gap])
     outer = _slots_beyond(rows, plants, distances, spacing, miss_rate)
+    both_sides = 0.3j * rows.spacing * np.arange(-2, 3)
+    outer = outer.where(~_leaves_the_crop(np.r_[rows.centre, inner.place], outer, both_sides, clearance)[outer.gap])
     slots = _Slots(*(np.r_[a, b] for a, b in zip(inner, outer._replace(gap=-1 - outer.gap))))
 
     places = as_points(np.r_[rows.centre, slots.place])
@@ -161,6 +167,21 @@ def _crosses_lane(rows: Rows, plants: Finder, empty: _Slots, spacing: float, mis
     host = plants.nearest(slots, 0.5 * rows.spacing)
     is_taken = (host >= 0) & (rows.row[host] != rows.row[before])
     return (is_lane[clearing] & (missing >= width[clearing] / 2)) | (np.bincount(gap, is_taken) > 0.25 * missing)
+
+
+def _leaves_the_crop(planted: np.ndarray, empty: _Slots, probes: np.ndarray, clearance: float) -> np.ndarray:
+    """For each gap, whether it runs over open ground, tried at these complex offsets from each place, along its row.
+
+    This also finds the lanes that rows meet at a slant, or from blocks that do not line up.
+    """
+    missing = np.bincount(empty.gap)
+    is_long = missing[empty.gap] >= _SHORTEST_CROSSING
+    if not is_long.any():
+        return np.zeros(len(missing), bool)
+    long = empty.where(is_long)
+    places = long.place[:, None] + unit(long.pitch)[:, None] * probes
+    is_open = on_open_ground(np.r_[planted, empty.place[~is_long]], places.ravel(), clearance)
+    return np.bincount(long.gap, is_open.reshape(places.shape).sum(axis=1), len(missing)) > 0
 
 
 def _ends_in_a_weed(rows: Rows, before: np.ndarray, missing: np.ndarray, miss_rate: float) -> np.ndarray:
