@@ -6,7 +6,6 @@ from functools import cache
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 _BATCH = 48  # Patches at a time, so that their spectra stay in the processor's cache.
 _PEAK_RADIUS = 3
@@ -38,8 +37,9 @@ def spectra(image: np.ndarray, patch: int, step: int, phase: float) -> np.ndarra
         x, y = (cv2.patchNaNs(cv2.Sobel(column, -1, *order), 0) for order in ((1, 0), (0, 1)))
         strength = cv2.magnitude(x, y)
         weight = (_taper(patch) / (strength * np.sqrt(strength) + 1e-20).reshape(row.shape)).reshape(x.shape)
-        edges = cv2.merge([(x * x - y * y) * weight, 2 * x * y * weight]).view(np.complex64).reshape(row.shape)
-        target[:] = fft.fft2(edges, overwrite_x=True)
+        edges = cv2.merge([(x * x - y * y) * weight, 2 * x * y * weight]).reshape(*row.shape, 2)
+        for one, spectrum in zip(edges, _as_pairs(target)):
+            cv2.dft(one, spectrum)  # Twice as fast as SciPy on the whole row.
     return result
 
 
@@ -59,7 +59,9 @@ def _correlate(reference: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, n
     level = power.mean(axis=(1, 2), keepdims=True)
     # Whitening quietens the few frequencies of regular rows, so that gaps, weeds and clods decide the match.
     cross *= _low_pass(patch) / (power + 0.3 * level + 1e-30)
-    surface = np.ascontiguousarray(fft.ifft2(cross, overwrite_x=True).real)
+    for one in _as_pairs(cross):
+        cv2.idft(one, one, cv2.DFT_SCALE)
+    surface = np.ascontiguousarray(cross.real)
     row, column = np.divmod(surface.reshape(count, -1).argmax(axis=1), patch)
     around = np.arange(-_PEAK_RADIUS, _PEAK_RADIUS + 1)
     peaks = (
@@ -72,6 +74,11 @@ def _correlate(reference: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, n
     clarity = top[:, 1, 1] / (surface.max(axis=(1, 2)) + 1e-30)
     whole = (np.column_stack([column, row]) + patch // 2) % patch - patch // 2
     return whole + np.column_stack([_vertex(top[:, 1]), _vertex(top[:, :, 1])]), clarity, level.ravel() > 0
+
+
+def _as_pairs(values: np.ndarray) -> np.ndarray:
+    """A view of complex numbers as the two channels that OpenCV takes."""
+    return values.view(np.float32).reshape(*values.shape, 2)
 
 
 def _vertex(triples: np.ndarray) -> np.ndarray:
@@ -88,5 +95,5 @@ def _taper(patch: int) -> np.ndarray:
 
 @cache
 def _low_pass(patch: int) -> np.ndarray:
-    side = np.exp(-2 * (np.pi * _PEAK_WIDTH * fft.fftfreq(patch)) ** 2)
+    side = np.exp(-2 * (np.pi * _PEAK_WIDTH * np.fft.fftfreq(patch)) ** 2)
     return np.outer(side, side).astype(np.float32)

@@ -93,7 +93,8 @@ class _Registration:
         reduced = Grid(-(-self._grid.width // self._reduction), -(-self._grid.height // self._reduction))
         blocks = _blocks(reduced, _BLOCK if self._reduction > 1 else 2 * _BLOCK)  # A camera frame stays whole.
         sums = [_Sum.over(reduced, self._reduction) for _ in self._layers[1:]]
-        results = ordered_map(self._align_block, blocks, min(cores(), _MAX_WORKERS))
+        # Blocks are few and long; with a spare worker, no core idles through the last of them.
+        results = ordered_map(self._align_block, blocks, min(cores() + 1, _MAX_WORKERS))
         for alignments, block in zip(track(results, "Aligning", len(blocks)), blocks):
             for total, alignment in zip(sums, alignments):
                 total.add(block, alignment)
