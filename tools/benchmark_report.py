@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 import psutil
 import shapely
-from msdetect.reporting.results import write_count
 from PIL import Image, ImageDraw
 from point_patterns import CROPS, LAYOUTS, as_count, flown_again, found_missing, miscounted, planted, right_row_share
 
@@ -26,6 +25,7 @@ from msdetect.field.plane import as_points
 from msdetect.field.rows import find_rows
 from msdetect.field.survival import follow, pair
 from msdetect.reporting.inputs import read_result
+from msdetect.reporting.results import write_count
 
 FIRST_SEED = 1000  # The method was developed, and is tested, on seeds below 100.
 

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
-from msdetect.reporting.results import write_count
 
 import msdetect
 from msdetect.core.areas import Areas
@@ -20,6 +19,7 @@ from msdetect.core.tables import read_table
 from msdetect.core.vectors import read_features, write_features
 from msdetect.labels.patches import list_patches, save_patch
 from msdetect.reporting import page
+from msdetect.reporting.results import write_count
 from tools.point_patterns import CRS, ORIGIN, as_count, planted
 
 NAMES = ["007", "=1+1", "<b>", "烟田一"]
