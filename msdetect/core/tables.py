@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
 from itertools import islice
@@ -63,6 +64,10 @@ class Table:
         heading = self.heading(*names)
         cells = self.columns[heading]
         mark = _decimal_mark(cells) or _decimal_mark([cell for other in self.columns.values() for cell in other[:200]])
+        if mark != "," and re.fullmatch(r"[0-9.-]*", "".join(cells)):
+            with suppress(ValueError):  # Plain numbers, of which there may be millions, need no rules.
+                if np.isfinite(plain := np.array(cells, float)).all():
+                    return plain
         values = np.full(len(cells), np.nan)
         for index, cell in enumerate(cells):
             try:

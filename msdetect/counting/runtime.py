@@ -30,7 +30,7 @@ class Runtime(Protocol):
 
 
 def choose_device(device: str, pixels: float = float("inf")) -> str:
-    """ "cpu" or "cuda", for work on this many working pixels. torch is imported only if there may be a GPU."""
+    """The device, cpu or cuda, for this many working pixels. torch is imported only if there may be a GPU."""
     if device not in DEVICES:
         raise InputError(f"Unknown device {device!r}. Give --device {', '.join(DEVICES)}.")
     if device == "cpu" or (device == "auto" and (pixels < _PIXELS_WORTH_A_GPU or not shutil.which("nvidia-smi"))):

@@ -30,6 +30,10 @@ class _Inert:
 
 def read_checkpoint(path: Path, bands: Sequence[str] | None = None) -> Model:
     """The checkpoint's tensors in our own build of its architecture, without a graph."""
+    if not path.is_file():
+        raise InputError(
+            f"There is no checkpoint at {path}. msdetect downloads nothing, so give the path of your copy."
+        )
     try:
         checkpoint = _load_inert(path)
         module = checkpoint.get("ema") or checkpoint["model"]

@@ -41,8 +41,6 @@ class Detector(nn.Module):
             nn.init.normal_(extra.weight, std=0.01)
             nn.init.constant_(extra.bias, bias)
         self._criterion: Any = None
-        self.topk = 10
-        self.extra_weights = (1.0, 1.0)
 
     def _heads(self, images: Tensor) -> tuple[list[Tensor], list[Tensor], Tensor]:
         """Each level's box distributions and class logits, and the finest level's class features."""
@@ -68,13 +66,12 @@ class Detector(nn.Module):
         with torch.autocast(batch.images.device.type, enabled=False):
             total = self._detection_loss(batch, boxes, logits)
             if len(boxes) == 1:
-                total = total + self.extra_weights[0] * _centre_loss(batch, centres)
-                total = total + self.extra_weights[1] * _density_loss(batch, density)
+                total = total + _centre_loss(batch, centres) + _density_loss(batch, density)
         return total
 
     def _detection_loss(self, batch: Batch, boxes: list[Tensor], logits: list[Tensor]) -> Tensor:
         if self._criterion is None or self._criterion.device != batch.images.device:
-            self._criterion = v8DetectionLoss(self.yolo, tal_topk=self.topk)
+            self._criterion = v8DetectionLoss(self.yolo)
         side = batch.images.shape[-1]
         inside = (batch.classes >= 0) & ((batch.centres >= 0) & (batch.centres < side)).all(dim=2)
         crop, plant = inside.nonzero(as_tuple=True)

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -60,7 +60,7 @@ def count(
     `count` is the total, or None where a total would mislead: the scenes overlap, or some are in `failed`.
     """
     given = [scenes] if isinstance(scenes, str | os.PathLike) else scenes
-    paths = list({path.resolve(): path for place in given for path in scene_paths(place)}.values())
+    paths = list({path.resolve(): path for place in given for path in _scenes_in(Path(place), source_bands)}.values())
     if not paths:
         raise InputError(f"There is no imagery in {', '.join(map(str, given))}. Give a mosaic, or a flight's folder.")
     folders: dict[Path, Path] = {}
@@ -87,6 +87,18 @@ def count(
         logger.warning("These scenes overlap on the ground, so their counts are not added up.")
     total = None if overlapping or failed else round(sum(result["count"] for _, result in done), 2)
     return {"count": total, "model": done[0][1]["model"], "scenes": [result for _, result in done], "failed": failed}
+
+
+def _scenes_in(place: Path, source_bands: str | Sequence[str] | None) -> list[Path]:
+    """A flight's folder stands for the stacks that were made from it."""
+    paths = scene_paths(place)
+    if len(paths) < 2 or place not in paths:
+        return paths
+    flights = {}
+    for path in paths:
+        with suppress(InputError):  # It is reported when it is counted.
+            flights[path] = open_scene(path, source_bands).flight
+    return [path for path in paths if path == place or flights.get(path, path) != flights.get(place)]
 
 
 @dataclass(frozen=True)

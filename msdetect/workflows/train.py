@@ -51,6 +51,10 @@ def train(
     if output is not None:
         _check_output(Path(output), force)
     device = choose_device(device)
+    if arch is None and weights not in (None, "none"):
+        from msdetect.training.trainer import starting_model
+
+        arch = starting_model(str(weights)).card.arch
     recipe = choose_recipe(
         arch=arch,
         preset=preset,

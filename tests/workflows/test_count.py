@@ -16,6 +16,11 @@ from msdetect.core.metrics import match_points
 from msdetect.core.model import read_model, write_model
 from msdetect.core.progress import listen
 from msdetect.core.vectors import read_features, write_features
+from msdetect.counting.counter import count_scene
+from msdetect.counting.runtime import choose_device
+from msdetect.counting.torch_runtime import TorchRuntime
+from msdetect.imagery.sources import open_scene
+from msdetect.networks.weights import restore
 from msdetect.reporting.results import read_count
 from tests.rasters import dotted, write_raster
 
@@ -151,3 +156,13 @@ def test_a_cluster_gives_the_plants_of_one_process_even_if_a_worker_dies():
             msdetect.count("烟田 1.tif", tile=128, output="spread", scheduler=cluster.scheduler_address)
     assert killed.is_set()
     assert np.array_equal(read_count("spread/烟田 1").plants.boxes, read_count("alone/烟田 1").plants.boxes)
+
+
+def test_batches_through_torch_find_what_openvino_finds(model):
+    """The GPU's path, on whichever device there is."""
+    scene, loaded = open_scene("烟田 1.tif"), read_model(model)
+    runtime = TorchRuntime(restore(loaded).to(choose_device("auto")))
+    runtime.batch, runtime.workers = 5, 2
+    batched = count_scene(scene, loaded, tile=256, runtime=runtime).count.plants
+    usual = count_scene(scene, loaded, tile=256, device="cpu").count.plants
+    assert len(batched) == len(usual) == len(match_points(batched.centres, usual.centres, 2))

@@ -6,9 +6,10 @@ import pytest
 import rasterio
 
 import msdetect
-from msdetect.core.model import STARTER, WEIGHTS, read_model
+from msdetect.core.model import STARTER, WEIGHTS, Card, Model, read_model, write_model
 from msdetect.core.progress import listen
 from msdetect.imagery.sources import open_scene
+from msdetect.networks.weights import build, serialise
 from msdetect.training import loop
 from msdetect.workflows.train import choose_bands
 from tests.rasters import dotted, write_points, write_raster
@@ -96,3 +97,9 @@ def test_the_starter_is_small_and_gives_a_first_look_marked_as_uncalibrated():
     assert STARTER.stat().st_size <= 8e6
     assert scene["count"] == pytest.approx(len(points), rel=0.1)
     assert "uncalibrated" in scene["doubts"][0]
+
+
+def test_starting_weights_choose_the_architecture(plots):
+    card = Card(arch="tasselnetv2plus", bands=("NIR",))
+    write_model(Model("start", card, {WEIGHTS: serialise(build(card))}), Path("start.msd"))
+    assert msdetect.train(plots, weights="start.msd", epochs=1)["arch"] == "tasselnetv2plus"

@@ -63,3 +63,4 @@ def test_the_demo_leaves_a_folder_in_which_the_papers_commands_work(cli, tmp_pat
     counted = cli("count", "plot.tif", "--overlap", 60, cwd=folder)
     assert (len(trained["bands"]), counted["model"]) == (7, Path(trained["model"]).name)
     assert counted["count"] == pytest.approx(demo["truth"], rel=0.03)
+    assert [scene["path"] for scene in cli("count", ".", cwd=folder)["scenes"]] == [".", "plot.tif"]
