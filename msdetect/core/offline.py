@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
@@ -15,18 +16,20 @@ _SWITCHES = {
     "NNCF_CI": "1",
     "ORT_DISABLE_TELEMETRY": "1",
 }
+_importing = threading.RLock()  # Two threads would restore each other's standard output.
 
 
 @contextmanager
 def offline_import() -> Iterator[None]:
     """Switch telemetry off for the imports in this block, hide their banners and undo the variables that they set."""
-    os.environ.update(_SWITCHES)
-    before = dict(os.environ)
-    os.environ.update(YOLO_VERBOSE="false", YOLO_CONFIG_DIR=str(cache_folder("ultralytics")))
-    try:
-        with redirect_stdout(io.StringIO()):
-            yield
-    finally:
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before)
+    with _importing:
+        os.environ.update(_SWITCHES)
+        before = dict(os.environ)
+        os.environ.update(YOLO_VERBOSE="false", YOLO_CONFIG_DIR=str(cache_folder("ultralytics")))
+        try:
+            with redirect_stdout(io.StringIO()):
+                yield
+        finally:
+            for name in os.environ.keys() - before.keys():
+                del os.environ[name]
+            os.environ.update(before)

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import threading
 import warnings
 
 import torch
@@ -9,6 +10,8 @@ from torch import nn
 
 from msdetect.core.model import GRAPH, WEIGHTS, Card, Model
 from msdetect.networks.weights import build, serialise, transfer
+
+_exporting = threading.Lock()  # The exporter keeps its state in globals.
 
 
 def to_model(name: str, card: Card, network: nn.Module) -> Model:
@@ -29,7 +32,7 @@ def to_onnx(card: Card, network: nn.Module) -> bytes:
     free_axes = {"images": {2: "height", 3: "width"}}
     free_axes[outputs[0]] = {2: "anchors"} if card.is_detector else {2: "rows", 3: "columns"}
     graph = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
+    with _exporting, warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             plain,
             (torch.zeros(1, len(card.bands), 96, 128),),

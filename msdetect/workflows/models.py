@@ -1,5 +1,6 @@
 """Which model a command uses."""
 
+import threading
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from msdetect.core.model import STARTER, Model, read_model, write_model
 from msdetect.imagery.scene import Scene
 
 MODELS = Path("models")
+_fitting_starter = threading.Lock()  # The scenes of a batch wait for one graph, instead of each making its own.
 
 
 def choose_model(choice: PathLike | Model | None, scene: Scene) -> Model:
@@ -19,7 +21,8 @@ def choose_model(choice: PathLike | Model | None, scene: Scene) -> Model:
     if isinstance(choice, Model):
         return choice
     if choice == "starter":
-        return _starter(scene.bands)
+        with _fitting_starter:
+            return _starter(scene.bands)
     if choice is not None:
         places = (Path(choice), MODELS / choice, MODELS / f"{choice}.msd")
         return _read(next((path for path in places if path.is_file()), Path(choice)))

@@ -166,3 +166,16 @@ def test_batches_through_torch_find_what_openvino_finds(model):
     batched = count_scene(scene, loaded, tile=256, runtime=runtime).count.plants
     usual = count_scene(scene, loaded, tile=256, device="cpu").count.plants
     assert len(batched) == len(usual) == len(match_points(batched.centres, usual.centres, 2))
+
+
+def test_a_drones_photographs_get_a_count_each_and_no_total(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv(
+        "MSDETECT_CACHE", str(tmp_path / "empty")
+    )  # All of them then ask for the starter's graph at once.
+    Path("flight").mkdir()
+    xmp = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><a xmlns:drone-dji="d" drone-dji:RelativeAltitude="15"/></x:xmpmeta>'
+    for seed in range(3):
+        Image.fromarray(dotted(seed)[0].transpose(1, 2, 0)).save(f"flight/photo{seed}.jpg", xmp=xmp)
+    result = cli("count", "flight", "--model", "starter")
+    assert result["count"] is None
+    assert [s["count"] for s in result["scenes"]] == pytest.approx([len(dotted(n)[1]) for n in range(3)], rel=0.1)
