@@ -13,8 +13,6 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 import shapely
-from affine import Affine
-from rasterio.features import geometry_mask
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import atomic
@@ -23,6 +21,7 @@ from msdetect.core.labels import Labels
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
+from msdetect.imagery.masks import mask_of
 from msdetect.imagery.pictures import eight_bit, picture
 from msdetect.imagery.scene import Scene
 from msdetect.labels.coco import coco_document
@@ -94,7 +93,7 @@ class Slicer:
         else:
             pixels = picture(self.scene, cut.window, bands=self.bands)
         if shown is not None:
-            blank = geometry_mask([shown], pixels.shape[:2], Affine.identity())
+            blank = ~mask_of(shown, Window(0, 0, pixels.shape[1], pixels.shape[0]))
             pixels[blank] = _PADDING if self.format == ULTRALYTICS else _PAPER
         path = draft / folder / f"{cut.name}.png"
         if pixels.shape[2] in (1, 3):

@@ -1,7 +1,6 @@
 """`msdetect compare`: band sets, dates and architectures, each trained with several seeds and tested on one ground."""
 
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike
+from msdetect.core.files import PathLike, one_or_many
 from msdetect.core.model import REGRESSORS
 from msdetect.core.progress import advance
 from msdetect.counting.cluster import connected
@@ -65,7 +64,7 @@ def compare(
 
     `bands` holds band sets. Finished runs are kept in the cache, so the same call goes on after an interruption.
     """
-    given = [Path(path).resolve() for path in ([data] if isinstance(data, str | os.PathLike) else data)]
+    given = [Path(path).resolve() for path in one_or_many(data)]
     archs, tasks = [name.lower() for name in _listed(arch)], _listed(task)
     if not (1 <= seeds <= MOST_SEEDS and seed >= 0):
         raise InputError(f"Give --seeds from 1 to {MOST_SEEDS}, and a --seed from 0 upwards.")

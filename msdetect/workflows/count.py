@@ -1,7 +1,6 @@
 """`msdetect count`: scenes in, a result folder for each out."""
 
 import logging
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import shapely
 
 from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike
+from msdetect.core.files import PathLike, one_or_many
 from msdetect.core.grid import LONGITUDE_LATITUDE
 from msdetect.core.model import Model
 from msdetect.core.parallel import cores, ordered_map
@@ -59,7 +58,7 @@ def count(
 
     `count` is the total, or None where a total would mislead: the scenes overlap, or some are in `failed`.
     """
-    given = [scenes] if isinstance(scenes, str | os.PathLike) else scenes
+    given = one_or_many(scenes)
     paths = list({path.resolve(): path for place in given for path in _scenes_in(Path(place), source_bands)}.values())
     if not paths:
         raise InputError(f"There is no imagery in {', '.join(map(str, given))}. Give a mosaic, or a flight's folder.")

@@ -1,6 +1,5 @@
 """`msdetect evaluate`: a model's counts against labels or hand counts."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike
+from msdetect.core.files import PathLike, one_or_many
 from msdetect.core.model import Model
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
@@ -66,7 +65,7 @@ def evaluate(
 
     Count errors are over the rows of `scenes`: one a scene, or one a plot. A figure that cannot be had is None.
     """
-    given = [data] if isinstance(data, str | os.PathLike) else data
+    given = one_or_many(data)
     overrides, shapes = card_overrides(preset, merge, conf), read_areas(plots) if plots else None
     if truth and (radius or classes):
         raise InputError("--radius and --classes apply to labels, not to hand counts. Leave them out, or --truth.")

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ import numpy as np
 
 from msdetect.core.count import Count
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike
+from msdetect.core.files import PathLike, one_or_many
 from msdetect.core.progress import advance
 from msdetect.core.vectors import read_areas
 from msdetect.field.flights import Flight, line_up
@@ -60,7 +59,7 @@ def report(
 
     Plots are taken to be drawn on the earliest date. Rows, gaps and the error bar are of the latest.
     """
-    paths = [_result_path(path) for path in ([results] if isinstance(results, str | os.PathLike) else results)]
+    paths = [_result_path(path) for path in one_or_many(results)]
     files = {name: Path(p) for name, p in (("Plots", plots), ("Sowing table", sowing), ("Boundary", boundary)) if p}
     _check_options(paths, plots, plot_id or sowing, yield_per_plant)
     with _collected_warnings() as notes:

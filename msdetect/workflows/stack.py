@@ -1,7 +1,6 @@
 """`stack`: band files to one aligned GeoTIFF, or raw captures to one each."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ from statistics import median
 from typing import Any
 
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike, refuse_to_replace
+from msdetect.core.files import PathLike, one_or_many, refuse_to_replace
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
 from msdetect.imagery.bands import band_set, set_name
@@ -44,7 +43,7 @@ def stack(
     """
     if resolution is not None and not 0 < resolution < float("inf"):
         raise InputError(f"--resolution is a pixel's size in metres, such as 0.02, so it cannot be {resolution}.")
-    paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(source) for source in sources]
+    paths = [Path(source) for source in one_or_many(sources)]
     wanted = band_set(bands) if bands else None
     found = open_together(paths or [Path()], source_bands, align)
     if isinstance(found, list):

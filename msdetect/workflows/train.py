@@ -2,14 +2,13 @@
 
 import itertools
 import logging
-import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike, refuse_to_replace
+from msdetect.core.files import PathLike, one_or_many, refuse_to_replace
 from msdetect.core.model import REGRESSORS, write_model
 from msdetect.counting.runtime import choose_device
 from msdetect.imagery.bands import band_set, set_name
@@ -69,7 +68,7 @@ def train(
         raise InputError("--traits TABLE goes with --task COLUMN or --stratify COLUMN. Give both, or neither.")
     if task and recipe.arch not in REGRESSORS:
         raise InputError(f"Only a regressor learns a --task. Give --arch {', '.join(REGRESSORS)}.")
-    places, own_val = own_split([data] if isinstance(data, str | os.PathLike) else data)
+    places, own_val = own_split(one_or_many(data))
     labelled = find_labelled(places, source_bands, classes)
     validation = find_labelled([val] if val else own_val, source_bands, classes) if val or own_val else []
     scenes = [item.scene for item in (*labelled, *validation)]
