@@ -43,6 +43,7 @@ def main() -> None:
     parser.add_argument("--plots", type=int, help="train on only this many images, drawn by the seed")
     parser.add_argument("--minutes", type=float)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--all-steps", action="store_true", help="take the default steps even past the time limit")
     parser.add_argument("--cpu-recipe", action="store_true", help="on a GPU, take the steps that a CPU would")
     options = parser.parse_args()
     case, scratch, device = options.case, options.scratch, choose_device("auto")
@@ -63,7 +64,9 @@ def main() -> None:
     trait = table and Trait("variety", plot_values(table, "variety", [scene.path for scene in scenes]))
     on_gpu = device == "cuda" and not options.cpu_recipe
     recipe = choose_recipe(arch=options.arch, on_gpu=on_gpu, minutes=options.minutes)
-    recipe = replace(recipe, int8=recipe.int8 and device == "cpu")
+    recipe = replace(
+        recipe, int8=recipe.int8 and device == "cpu", minutes=None if options.all_steps else recipe.minutes
+    )
     bands = choose_bands(scenes, None, options.bands)
     model = train_model(Job(*hold_out(labelled, options.seed), bands, recipe, trait, options.seed, device), name)
     write_model(model, scratch / f"{name}.msd")
@@ -76,6 +79,7 @@ def main() -> None:
     else:
         test = root / ("test" if case == "soybean" else "val")
         result = msdetect.evaluate(test, radius="6m" if case == "trees" else None, traits=table, **common)
+        print("Doubts:", result["doubts"])
         scores = {key: round(result[key], 4) for key in FIGURES if result.get(key) is not None}
     print(name, scores, {key: model.card.training[key] for key in ("steps", "seconds", "device")})
 

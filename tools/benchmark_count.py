@@ -1,6 +1,6 @@
 """Measure `msdetect count` on a mosaic of real maize plots: speed beside the peers, and what must not move the count.
 
-    python tools/benchmark_count.py speed tiles values geometry large --model MAIZE.msd --scratch DIR
+    python tools/benchmark_count.py speed tiles values geometry large layouts --model MAIZE.msd --scratch DIR
 
 `--shared` holds the plots, the peers' scripts and their weights. The peers need an interpreter of their own.
 """
@@ -8,6 +8,7 @@
 import argparse
 import itertools
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,19 +19,34 @@ from affine import Affine
 from processes import MSDETECT, Timed, msdetect, timed
 
 import msdetect as library
+from msdetect.core.model import Model, read_model
+from msdetect.core.parallel import ordered_map
+from msdetect.counting.counter import OVERLAP, TILE
+from msdetect.counting.runtime import open_runtime
+from msdetect.counting.scale import working_image
+from msdetect.counting.tiles import Tiling
+from msdetect.imagery.bands import band_set
+from msdetect.imagery.sources import open_scene
+
+LAYOUT_SIDE = 12288
+
+
+def mosaic(shared: Path, scratch: Path, side: int) -> tuple[Path, int]:
+    """The test plots packed into a GeoTIFF, and how many plants it holds."""
+    path = scratch / f"field-{side}.tif"
+    if not path.with_suffix(".csv").exists():
+        scratch.mkdir(parents=True, exist_ok=True)
+        timed(sys.executable, shared / "peers/make_mosaic.py", shared / "data/maize/val", path, "--side", side)
+    return path, len(path.with_suffix(".csv").read_text().split()) - 1
 
 
 class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options, self.scratch, self.model = options, options.scratch, options.model
-        self.scratch.mkdir(parents=True, exist_ok=True)
         self.field, self.truth = self.mosaic(8192)
 
     def mosaic(self, side: int) -> tuple[Path, int]:
-        path, shared = self.scratch / f"field-{side}.tif", self.options.shared
-        if not path.with_suffix(".csv").exists():
-            timed(sys.executable, shared / "peers/make_mosaic.py", shared / "data/maize/val", path, "--side", side)
-        return path, len(path.with_suffix(".csv").read_text().split()) - 1
+        return mosaic(self.options.shared, self.scratch, side)
 
     def command(self, scene: Path, model: Path, repeats: int) -> Timed:
         return msdetect("count", scene, "--model", model, "-o", self.scratch / "counts", repeats=repeats)
@@ -86,8 +102,8 @@ class Bench:
         self._variants({
             "turned 90 degrees": lambda data, place: (np.rot90(data, axes=(1, 2)), place),
             "turned 37 degrees": lambda data, place: (_turned(data, 37), place),
-            "resampled by 0.7": lambda data, place: (_resized(data, 0.7), place @ Affine.scale(1 / 0.7)),
-            "resampled by 2": lambda data, place: (_resized(data, 2), place @ Affine.scale(1 / 2)),
+            "resampled by 0.7": lambda data, place: (resized(data, 0.7), place @ Affine.scale(1 / 0.7)),
+            "resampled by 2": lambda data, place: (resized(data, 2), place @ Affine.scale(1 / 2)),
         })  # fmt: skip
 
     def large(self) -> None:
@@ -98,6 +114,41 @@ class Bench:
             f"32768 px: {run.json['count'] / truth - 1:+.1%}, {run.seconds:.1f} s, "
             f"{run.seconds / usual.seconds:.1f}x the time of 8192 px, {run.megabytes:.0f} MB"
         )
+
+    def layouts(self) -> None:
+        """Each count beside the time that only decoding it, and only running the network over its tiles, take."""
+        seven = self.scratch / "seven.msd"
+        library.convert(self.model, bands="Band-7", output=seven, force=True)
+        for name, scene in self._layouts().items():
+            model = seven if name.startswith("seven") else self.model
+            self.command(next(scene.iterdir()) if scene.is_dir() else scene, model, 1)  # Fills the caches.
+            run, files = self.command(scene, model, 1), sorted(scene.iterdir()) if scene.is_dir() else [scene]
+            decoding, network = _decoding_seconds(files), _network_seconds(files, read_model(model))
+            print(
+                f"{name:20} {run.seconds:.1f} s, {run.megabytes:.0f} MB; decoding {decoding:.1f} s, network "
+                f"{network:.1f} s; {run.seconds / max(decoding, network):.2f}x the larger"
+            )
+
+    def _layouts(self) -> dict[str, Path]:
+        kinds = {
+            "seven 16-bit bands": {"count": 7, "dtype": "uint16", "photometric": "minisblack"},
+            "striped": {"tiled": False, "blockysize": 1},
+            "JPEG-compressed": {"compress": "jpeg", "photometric": "ycbcr", "predictor": 1},
+        }
+        paths = {name: self.scratch / f"{name}.tif" for name in kinds} | {"500 photographs": self.scratch / "photos"}
+        if paths["500 photographs"].exists():
+            return paths
+        with rasterio.open(self.mosaic(LAYOUT_SIDE)[0]) as source:
+            rgb, profile = source.read(), source.profile | {"predictor": 2, "zlevel": 1, "num_threads": "all_cpus"}
+        for name, changes in kinds.items():
+            with rasterio.open(paths[name], "w", **profile | changes) as raster:
+                raster.write(rgb if raster.count == 3 else rgb[[0, 1, 2, 1, 0, 0, 1]] * np.uint16(200))
+                raster.descriptions = band_set("Band-7")[: raster.count]
+        paths["500 photographs"].mkdir()
+        for number, (x, y) in enumerate(np.random.default_rng(0).integers(0, LAYOUT_SIDE - 1280, (500, 2))):
+            photo = np.dstack(rgb[::-1, y : y + 960, x : x + 1280])
+            cv2.imwrite(str(paths["500 photographs"] / f"{number}.jpg"), photo)
+        return paths
 
     def _variants(self, changes: dict[str, Callable[[np.ndarray, Affine], tuple[np.ndarray, Affine]]]) -> None:
         usual = self.count(self.field)
@@ -127,7 +178,33 @@ class Bench:
         return self._write(np.block([bare[row * side : (row + 1) * side] for row in range(side)]), place)
 
 
-def _resized(data: np.ndarray, factor: float) -> np.ndarray:
+def _decoding_seconds(files: list[Path]) -> float:
+    """On every core, with the libraries that msdetect uses."""
+
+    def decode(job: tuple[Path, int]) -> None:
+        file, top = job
+        if file.suffix == ".jpg":
+            cv2.imread(str(file))
+            return
+        with rasterio.Env(GDAL_CACHEMAX=8 << 20), rasterio.open(file) as raster:
+            raster.read(window=((top, top + 256), (0, raster.width)))
+
+    tops = [0] if len(files) > 1 else range(0, LAYOUT_SIDE, 256)
+    started = time.perf_counter()
+    list(ordered_map(decode, itertools.product(files, tops)))
+    return time.perf_counter() - started
+
+
+def _network_seconds(files: list[Path], model: Model) -> float:
+    image, runtime = working_image(open_scene(files[0]), model.card)[0], open_runtime(model, "cpu")
+    tiling = Tiling.of(image.window, TILE, OVERLAP)
+    tiles = [image.read(tiling.window(index)).data for index in range(len(tiling))] * len(files)
+    started = time.perf_counter()
+    list(ordered_map(lambda tile: runtime.infer([tile]) and None, tiles))
+    return time.perf_counter() - started
+
+
+def resized(data: np.ndarray, factor: float) -> np.ndarray:
     method = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
     return np.stack([cv2.resize(plane, None, fx=factor, fy=factor, interpolation=method) for plane in data])
 
@@ -142,7 +219,7 @@ def _turned(data: np.ndarray, degrees: float) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="+", choices=["speed", "tiles", "values", "geometry", "large"])
+    parser.add_argument("parts", nargs="+", choices=["speed", "tiles", "values", "geometry", "large", "layouts"])
     parser.add_argument("--model", type=Path, required=True)
     parser.add_argument("--scratch", type=Path, required=True)
     parser.add_argument("--shared", type=Path, default=Path("../shared"))

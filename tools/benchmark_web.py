@@ -91,8 +91,8 @@ def write_plants(folder: Path, plants: Plants) -> None:
 
 
 @contextmanager
-def serving(folder: Path) -> Iterator[httpx2.Client]:
-    command = [sys.executable, "-m", "msdetect", "serve", "--port", "0", "--json"]
+def serving(folder: Path, *options: str) -> Iterator[httpx2.Client]:
+    command = [sys.executable, "-m", "msdetect", "serve", "--port", "0", "--json", *options]
     with tempfile.TemporaryDirectory() as cache:
         variables = os.environ | {"MSDETECT_CACHE": cache}
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, env=variables) as server:

@@ -1,6 +1,7 @@
-"""Train the starter model, on simulated crops only. It takes about six minutes on an H200 with 16 cores.
+"""Train the starter models, on simulated crops only.
 
-python tools/train_starter.py msdetect/starter.msd
+python tools/train_starter.py msdetect/starter.msd               # six minutes on an H200 with 16 cores
+python tools/train_starter.py msdetect/starter-slim.msd --slim   # goes on from the first; ten minutes on one core
 """
 
 import argparse
@@ -13,11 +14,11 @@ import numpy as np
 import torch
 
 from msdetect.cli.common import running
-from msdetect.core.model import WEIGHTS, Card, Model, write_model
+from msdetect.core.model import SLIM, WEIGHTS, Card, Model, read_model, write_model
 from msdetect.counting.torch_runtime import TorchRuntime
 from msdetect.imagery.bands import COLOUR, NARROW
 from msdetect.imagery.brightness import tones_of
-from msdetect.networks.weights import build, serialise
+from msdetect.networks.weights import build, serialise, transfer
 from msdetect.simulation.variety import random_scene
 from msdetect.training.augment import Augmenter
 from msdetect.training.calibration import calibrate_detector
@@ -33,7 +34,9 @@ SUBSETS = [
     *[("R", "G", "NIR"), (*COLOUR, "NIR"), (*COLOUR, "NG", "NR", "RE", "NIR")] * 2,
     *[BANDS, NARROW, NARROW[1:], ("NIR",), ("NG",), ("NR",), ("RE",)],
 ]
-RECIPE = Recipe(minutes=None, batch=128, crop=160, rate=8e-3, zoom=1.25, jitter=1.3, near_plants=0.5)
+FULL = Recipe("yolov8n", steps=3776, minutes=None, batch=128, crop=160, rate=8e-3, jitter=1.3, near_plants=0.5)
+SLIMMED = replace(FULL, arch=SLIM, steps=1800, batch=32, crop=96, rate=2e-3)
+SCENES = {FULL: 6000, SLIMMED: 520}
 FIRST_SEED = 1_000_000  # Far from any seed that a test or benchmark uses.
 PLANT_PIXELS = (19.0, 21.0)  # The size to which `count --model starter` brings plants.
 
@@ -46,18 +49,20 @@ def simulated_sample(seed: int) -> Sample:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--scenes", type=int, default=6000)
-    parser.add_argument("--steps", type=int, default=3776)
+    parser.add_argument("--slim", action="store_true")
     options = parser.parse_args()
+    recipe = SLIMMED if options.slim else FULL
     with multiprocessing.Pool(initializer=cv2.setNumThreads, initargs=(1,)) as pool:
-        samples = pool.map(simulated_sample, range(FIRST_SEED, FIRST_SEED + options.scenes), chunksize=8)
-    held_out = min(100, len(samples) // 5)
+        samples = pool.map(simulated_sample, range(FIRST_SEED, FIRST_SEED + SCENES[recipe]), chunksize=8)
+    held_out = min(100, len(samples) // 12)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    card, recipe = Card(arch="yolov8n", bands=BANDS), replace(RECIPE, steps=options.steps)
+    card = Card(arch=recipe.arch, bands=BANDS)
     torch.manual_seed(0)
     network = build(card).to(device)
+    if options.slim:
+        transfer(network, BANDS, read_model("starter"))
     crops = Cropper(samples[held_out:], recipe, Augmenter(BANDS, recipe.jitter, SUBSETS, device), device)
     with running():
         run = fit(network, crops, recipe)

@@ -1,15 +1,25 @@
 """The command line: options in, one workflow, results out. Each module here adds its commands to `app`."""
 
+import io
 import os
+import sys
 from importlib import import_module
 from pkgutil import iter_modules
 
+import typer
+
 from msdetect.cli.common import app
+
+
+def application() -> typer.Typer:
+    for module in iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}")
+    return app
 
 
 def main() -> None:
     # torch's threads otherwise spin so long that training crawls whenever another program takes a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-    for module in iter_modules(__path__):
-        import_module(f"{__name__}.{module.name}")
-    app(prog_name="msdetect")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot encode every file's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    application()(prog_name="msdetect")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from msdetect.core.errors import InputError
+from msdetect.core.errors import InputError, explained
 from msdetect.core.progress import listen
 
 if TYPE_CHECKING:
@@ -45,6 +45,19 @@ Preset = Annotated[
 Device = Annotated[str, typer.Option(metavar="NAME", help="cpu, cuda, or auto: a GPU where it is faster.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Val = Annotated[Path | None, typer.Option(metavar="DATA", help="Labelled imagery on which to calibrate.")]
+Tile = Annotated[int | None, typer.Option(help="A tile's side in the model's working pixels. Default: 640.")]
+Overlap = Annotated[int, typer.Option(help="How far tiles overlap, in the same pixels.")]
+Merge = Annotated[str | None, typer.Option(metavar="RULE", help="How seams are merged: strip or paper.")]
+PlotId = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that names the plots.")]
+Radius = Annotated[
+    str | None, typer.Option(metavar="6m|12px", help="Match within this distance. Default: from point labels' spacing.")
+]
+Weights = Annotated[str | None, typer.Option(metavar="W", help="Start from an .msd, a .pt, starter or none.")]
+Minutes = Annotated[float | None, typer.Option(metavar="M", help="Train a model for this long.")]
+Epochs = Annotated[int | None, typer.Option(help="Pass over the labelled ground this many times.")]
+Batch = Annotated[int | None, typer.Option(help="Crops in a step.")]
+Traits = Annotated[Path | None, typer.Option(metavar="TABLE", help="The plots' traits, a line for each.")]
+Stratify = Annotated[str | None, typer.Option(metavar="COLUMN", help="Spread held-out plots over a trait.")]
 
 
 @app.callback()
@@ -62,9 +75,9 @@ def running() -> Iterator[None]:
     try:
         with listen(display.advance):
             yield
-    except (InputError, OSError) as error:
+    except (InputError, OSError, MemoryError) as error:
         display.end_bars()
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {explained(error)}", file=sys.stderr)
         raise typer.Exit(BAD_INPUT) from error
     finally:
         display.end_bars()

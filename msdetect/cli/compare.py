@@ -6,18 +6,24 @@ import typer
 
 from msdetect.cli.common import (
     BAD_INPUT,
+    Batch,
     Classes,
     Device,
+    Epochs,
     Json,
+    Minutes,
     Preset,
+    Radius,
     Scheduler,
     Seed,
     SourceBands,
+    Stratify,
+    Traits,
+    Weights,
     app,
     running,
     show,
 )
-from msdetect.cli.evaluate import Radius
 
 _COLUMNS = {
     "precision": "precision {:6.1%}",
@@ -46,16 +52,14 @@ def compare(
         list[str] | None, typer.Option(metavar="SET", help="A band set; repeat for more. Default: all that fit.")
     ] = None,
     arch: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Architectures. Default: the papers'.")] = None,
-    traits: Annotated[Path | None, typer.Option(metavar="TABLE", help="A line for each plot image.")] = None,
+    traits: Traits = None,
     task: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Traits for a regressor to classify.")] = None,
-    stratify: Annotated[str | None, typer.Option(metavar="COLUMN", help="Spread held-out plots over a trait.")] = None,
+    stratify: Stratify = None,
     preset: Preset = None,
-    weights: Annotated[
-        str | None, typer.Option(metavar="W", help="Start from an .msd, a .pt, starter or none.")
-    ] = None,
-    minutes: Annotated[float | None, typer.Option(metavar="M", help="Train each model for this long.")] = None,
-    epochs: Annotated[int | None, typer.Option(help="Pass over the labelled ground this many times.")] = None,
-    batch: Annotated[int | None, typer.Option(help="Crops in a step.")] = None,
+    weights: Weights = None,
+    minutes: Minutes = None,
+    epochs: Epochs = None,
+    batch: Batch = None,
     seeds: Annotated[int, typer.Option(help="How many times each model is trained.")] = 3,
     seed: Seed = 0,
     radius: Radius = None,

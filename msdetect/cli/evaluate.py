@@ -3,11 +3,26 @@ from typing import Annotated, Any
 
 import typer
 
-from msdetect.cli.common import Classes, Conf, Device, Json, Model, Plots, Preset, SourceBands, app, running, show
+from msdetect.cli.common import (
+    Classes,
+    Conf,
+    Device,
+    Json,
+    Merge,
+    Model,
+    Overlap,
+    PlotId,
+    Plots,
+    Preset,
+    Radius,
+    SourceBands,
+    Tile,
+    Traits,
+    app,
+    running,
+    show,
+)
 
-Radius = Annotated[
-    str | None, typer.Option(metavar="6m|12px", help="Match within this distance. Default: from point labels' spacing.")
-]
 _FIGURES = (
     {"mae": "MAE {:.2f}", "rmse": "RMSE {:.2f}", "rmae": "rMAE {:.2f}%", "rrmse": "rRMSE {:.2f}%"}
     | {"bias": "bias {:+.2f}", "r2": "R2 {:.3f}"},
@@ -28,14 +43,14 @@ def evaluate(
     ] = None,
     truth_column: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that holds them.")] = None,
     plots: Plots = None,
-    plot_id: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that names the plots.")] = None,
-    traits: Annotated[Path | None, typer.Option(metavar="TABLE", help="True values of the model's trait.")] = None,
+    plot_id: PlotId = None,
+    traits: Traits = None,
     radius: Radius = None,
     conf: Conf = None,
-    merge: Annotated[str | None, typer.Option(metavar="RULE", help="How seams are merged: strip or paper.")] = None,
+    merge: Merge = None,
     preset: Preset = None,
-    tile: Annotated[int | None, typer.Option(help="A tile's side, as in count.")] = None,
-    overlap: Annotated[int, typer.Option(help="How far tiles overlap, as in count.")] = 60,
+    tile: Tile = None,
+    overlap: Overlap = 60,
     classes: Classes = None,
     source_bands: SourceBands = None,
     device: Device = "auto",

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from msdetect.cli.common import Json, SourceBands, app, running, show
-
-_MOST_LISTED = 8
+from msdetect.core.errors import some_of
 
 
 @app.command()
@@ -31,6 +30,5 @@ def _in_words(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key} {_in_words(item)}" for key, item in value.items())
     if isinstance(value, list):
-        more = f" and {len(value) - _MOST_LISTED:,} more" if len(value) > _MOST_LISTED else ""
-        return ", ".join(map(_in_words, value[:_MOST_LISTED])) + more
+        return some_of(map(_in_words, value))
     return f"{value:.4g}" if isinstance(value, float) else str(value)

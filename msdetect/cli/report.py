@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from msdetect.cli.common import Boundary, Classes, Json, Plots, Seed, app, running, show
+from msdetect.cli.common import Boundary, Classes, Json, PlotId, Plots, Seed, app, running, show
 
 
 @app.command()
@@ -14,7 +14,7 @@ def report(
         list[Path], typer.Argument(metavar="RESULT...", help="A count's folder or a file of points; one for each date.")
     ],
     plots: Plots = None,
-    plot_id: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that names the plots.")] = None,
+    plot_id: PlotId = None,
     sowing: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="Seeds sown in each plot, for emergence.")
     ] = None,
@@ -34,26 +34,11 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Report rows, gaps and plots; with several dates, survival."""
+    options = {name: value for name, value in locals().items() if name not in ("as_json", "results")}
     from msdetect.workflows.report import report as workflow
 
     with running():
-        result = workflow(
-            results,
-            plots=plots,
-            plot_id=plot_id,
-            sowing=sowing,
-            boundary=boundary,
-            row_spacing=row_spacing,
-            plant_spacing=plant_spacing,
-            yield_per_plant=yield_per_plant,
-            check=check,
-            classes=classes,
-            crs=crs,
-            acres=acres,
-            canopy=canopy,
-            seed=seed,
-            output=output,
-        )
+        result = workflow(results, **options)
     show(as_json, result, _in_words(result))
 
 

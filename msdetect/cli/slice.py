@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from msdetect.cli.common import Bands, Classes, Force, Json, Plots, SourceBands, app, running, show
+from msdetect.cli.common import Bands, Classes, Force, Json, PlotId, Plots, SourceBands, app, running, show
 
 
 @app.command()
@@ -16,7 +16,7 @@ def slice(
     ),
     tile: Annotated[int, typer.Option(help="A patch's side in pixels.")] = 640,
     plots: Plots = None,
-    plot_id: Annotated[str | None, typer.Option(metavar="COLUMN", help="The attribute that names each plot.")] = None,
+    plot_id: PlotId = None,
     format: Annotated[
         str, typer.Option(metavar="NAME", help="labelme, yolo, coco, geojson or ultralytics.")
     ] = "labelme",
@@ -27,20 +27,10 @@ def slice(
     as_json: Json = False,
 ) -> None:
     """Cut a scene into patches or plot images, with their labels."""
+    options = {name: value for name, value in locals().items() if name not in ("as_json", "scene")}
     from msdetect.workflows.slice import slice as workflow
 
     with running():
-        result = workflow(
-            scene,
-            output=output,
-            tile=tile,
-            plots=plots,
-            plot_id=plot_id,
-            format=format.lower(),
-            bands=bands,
-            source_bands=source_bands,
-            classes=classes,
-            force=force,
-        )
+        result = workflow(scene, **options)
     split = f" ({result['train']:,} train, {result['val']:,} val)" if result["train"] else ""
     show(as_json, result, f"{result['images']:,} images{split}, {result['labelled']:,} labelled, in {result['path']}")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from msdetect.cli.common import Bands, Force, Json, SourceBands, app, running, show
+from msdetect.cli.common import BAD_INPUT, Bands, Force, Json, SourceBands, app, running, show
 
 
 @app.command()
@@ -26,19 +26,14 @@ def stack(
     as_json: Json = False,
 ) -> None:
     """Align band files and write them as one GeoTIFF."""
+    options = {name: value for name, value in locals().items() if name not in ("as_json", "sources")}
     from msdetect.workflows.stack import stack as run
 
     with running():
-        result = run(
-            sources or [],
-            bands=bands,
-            resolution=resolution,
-            output=output,
-            source_bands=source_bands,
-            align=align,
-            force=force,
-        )
+        result = run(sources or [], **options)
     show(as_json, result, _summary(result))
+    if result.get("failed"):
+        raise typer.Exit(BAD_INPUT)
 
 
 def _summary(result: dict[str, Any]) -> str:

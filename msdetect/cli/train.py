@@ -3,7 +3,26 @@ from typing import Annotated, Any
 
 import typer
 
-from msdetect.cli.common import Bands, Classes, Device, Force, Json, Preset, Seed, SourceBands, Val, app, running, show
+from msdetect.cli.common import (
+    Bands,
+    Batch,
+    Classes,
+    Device,
+    Epochs,
+    Force,
+    Json,
+    Minutes,
+    Preset,
+    Seed,
+    SourceBands,
+    Stratify,
+    Traits,
+    Val,
+    Weights,
+    app,
+    running,
+    show,
+)
 
 
 @app.command()
@@ -17,19 +36,18 @@ def train(
     ] = None,
     bands: Bands = None,
     arch: Annotated[
-        str | None, typer.Option(metavar="NAME", help="yolov8n to yolov8x, plotcounter and others.")
+        str | None,
+        typer.Option(metavar="NAME", help="yolov8n-slim (default), yolov8n to yolov8x, plotcounter and others."),
     ] = None,
-    weights: Annotated[
-        str | None, typer.Option(metavar="W", help="Start from an .msd, a .pt, starter or none.")
-    ] = None,
+    weights: Weights = None,
     fresh_stem: Annotated[bool, typer.Option("--fresh-stem", help="Start the first convolution afresh.")] = False,
     preset: Preset = None,
-    minutes: Annotated[float | None, typer.Option(metavar="M", help="Train for this long.")] = None,
-    epochs: Annotated[int | None, typer.Option(help="Pass over the labelled ground this many times.")] = None,
-    batch: Annotated[int | None, typer.Option(help="Crops in a step.")] = None,
-    traits: Annotated[Path | None, typer.Option(metavar="TABLE", help="A line for each plot image.")] = None,
+    minutes: Minutes = None,
+    epochs: Epochs = None,
+    batch: Batch = None,
+    traits: Traits = None,
     task: Annotated[str | None, typer.Option(metavar="COLUMN", help="The trait that a regressor classifies.")] = None,
-    stratify: Annotated[str | None, typer.Option(metavar="COLUMN", help="Spread held-out plots over a trait.")] = None,
+    stratify: Stratify = None,
     classes: Classes = None,
     source_bands: SourceBands = None,
     seed: Seed = 0,

@@ -31,6 +31,7 @@ class Count:
     bands: tuple[str, ...] = ()  # The source's own, in order, so that it can be opened again.
     date: str | None = None  # Of the flight, as YYYY-MM-DD, where the imagery tells.
     model: dict[str, Any] = field(default_factory=dict)  # `name`, `id`, `arch` and the card's `validation`.
+    doubts: tuple[str, ...] = ()  # Why it may be wrong, in words for the user.
 
     @property
     def total(self) -> float:

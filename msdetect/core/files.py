@@ -1,10 +1,11 @@
 """Outputs that appear whole or not at all, and the one disposable cache."""
 
 import hashlib
+import itertools
 import os
+import secrets
 import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,6 +14,11 @@ from platformdirs import user_cache_path
 from msdetect.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
+UNFINISHED = ".unfinished-"
+
+
+class InUseError(InputError, OSError):
+    """Windows cannot replace a file that another program has open."""
 
 
 def one_or_many(paths: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
@@ -21,29 +27,84 @@ def one_or_many(paths: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
-    """Yield a path at which to write a file or folder; it replaces `target` if the block succeeds."""
-    created = [folder for folder in target.absolute().parents if not folder.exists()]
-    target.parent.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=target.parent))
+    """Yield a path at which to write a file or a new folder; it becomes `target` if the block succeeds."""
+    with _staging(target.parent) as draft:
+        yield draft / target.name
+        try:
+            (draft / target.name).replace(target)
+        except PermissionError as error:
+            raise _in_use(target, draft) from error
+
+
+@contextmanager
+def together(folder: Path, earlier: Iterable[Path] = (), record: str | None = None) -> Iterator[Path]:
+    """Yield an empty folder. If the block succeeds its files join `folder` and the `earlier` ones go; others stay.
+
+    The file named `record` is the first to go and the last to come, so it never stands beside a mixture.
+    """
+    if not folder.exists():
+        with atomic(folder) as draft:
+            draft.mkdir()
+            yield draft
+        return
+    with _staging(folder) as draft:
+        yield draft
+        new = [path.relative_to(draft) for path in draft.rglob("*") if path.is_file()]
+        old = {name for name in (*new, *(path.relative_to(folder) for path in earlier)) if (folder / name).is_file()}
+        aside = unused(folder / "earlier")  # In plain sight, should the process be killed while files are there.
+        moves = [(folder / name, aside / name) for name in sorted(old, key=lambda name: str(name) != record)]
+        moves += [(draft / name, folder / name) for name in sorted(new, key=lambda name: str(name) == record)]
+        _move_all(moves, draft, aside)
+
+
+def _move_all(moves: list[tuple[Path, Path]], draft: Path, aside: Path) -> None:
+    done: list[tuple[Path, Path]] = []
     try:
-        yield staging / target.name
-        _swap(staging / target.name, target, staging / f"{target.name}.replaced")
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            done.append((source, target))
+            source.replace(target)
+    except BaseException as error:
+        for source, target in reversed(done):
+            if not source.exists():
+                target.replace(source)
+        shutil.rmtree(aside, ignore_errors=True)
+        if isinstance(error, PermissionError) and done:
+            raise _in_use(done[-1][0], draft) from error
+        raise
+    shutil.rmtree(aside, ignore_errors=True)
+
+
+def _in_use(blocked: Path, draft: Path) -> InUseError:
+    kept = draft.rename(unused(draft.with_name("new")))
+    return InUseError(
+        f"{blocked} is open in another program, such as Excel or QGIS, so nothing was replaced. The new files are "
+        f"in {kept}. Use them there, or close that program and run the command again."
+    )
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    created = [place for place in (folder.absolute(), *folder.absolute().parents) if not place.exists()]
+    staging = folder / f"{UNFINISHED}{secrets.token_hex(4)}"
+    staging.mkdir(parents=True)
+    try:
+        yield staging
     finally:
         shutil.rmtree(staging, ignore_errors=True)
-        for folder in created:
+        for place in created:
             with suppress(OSError):  # Only the folders that a failure left empty go.
-                folder.rmdir()
+                place.rmdir()
 
 
-def _swap(finished: Path, target: Path, aside: Path) -> None:
-    if finished.is_dir() and target.is_dir():  # No system renames one folder over another.
-        target.replace(aside)
-    try:
-        finished.replace(target)
-    except BaseException:
-        if aside.exists():
-            aside.replace(target)
-        raise
+def numbered(path: Path) -> Iterator[Path]:
+    """NAME, NAME-2, NAME-3 and so on."""
+    yield path
+    yield from (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
+
+
+def unused(path: Path) -> Path:
+    return next(name for name in numbered(path) if not name.exists())
 
 
 def refuse_to_replace(target: Path, force: bool) -> None:

@@ -1,15 +1,20 @@
 """Where a raster's pixels lie on the ground."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from operator import index
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from affine import Affine
 
+from msdetect.core.errors import InputError
+
 if TYPE_CHECKING:
     from pyproj import Transformer
 
+MAX_SIDE = 1_000_000
 LONGITUDE_LATITUDE = "EPSG:4326"
 _EARTH_CENTRED = "EPSG:4978"
 
@@ -62,6 +67,17 @@ class Grid:
     transform: Affine = field(default_factory=Affine.identity)
     crs: str | None = None  # WKT or an authority code; None where the raster has no place on Earth.
 
+    @classmethod
+    def restored(cls, width: int, height: int, transform: Sequence[float], crs: str | None) -> "Grid":
+        """From a stored record. A damaged one raises ValueError or TypeError."""
+        grid = cls(index(width), index(height), Affine(*transform), crs)
+        is_placed = np.isfinite(grid.transform).all() and abs(grid.transform.determinant) > 1e-30
+        if not (0 < min(width, height) <= max(width, height) <= MAX_SIDE and is_placed):
+            raise ValueError("the grid has no size")
+        if crs is not None:
+            _transformer(crs, _EARTH_CENTRED)
+        return grid
+
     @property
     def window(self) -> Window:
         return Window(0, 0, self.width, self.height)
@@ -98,8 +114,15 @@ def reproject(coordinates: np.ndarray, source: str | None, target: str | None) -
 @lru_cache(maxsize=32)
 def _transformer(source: str, target: str) -> "Transformer":
     from pyproj import Transformer
+    from pyproj.exceptions import ProjError
 
-    return Transformer.from_crs(source, target, always_xy=True)
+    try:
+        return Transformer.from_crs(source, target, always_xy=True)
+    except ProjError as error:
+        raise InputError(
+            f"Coordinates in {source!r:.60} cannot be brought into {target!r:.60}. One of these systems is damaged or "
+            "is no place on Earth. Export the imagery and the shapes again, with a CRS such as their UTM zone."
+        ) from error
 
 
 def _apply(transform: Affine, points: np.ndarray) -> np.ndarray:

@@ -1,22 +1,24 @@
 """The `.msd` model file: a zip of a JSON card, safetensors weights and an ONNX graph. Nothing in it is code."""
 
 import zipfile
-import zlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from msdetect.core.errors import InputError
+from msdetect.core.errors import ZIP_ERRORS, InputError
 from msdetect.core.files import PathLike, atomic, fingerprint
 from msdetect.core.plants import ONE_CLASS
 
 FORMAT_VERSION = 1
-DETECTORS = ("yolov8n", "yolov8s", "yolov8m", "yolov8l", "yolov8x", "yolov5s")
+SLIM = "yolov8n-slim"
+DETECTORS = (SLIM, "yolov8n", "yolov8s", "yolov8m", "yolov8l", "yolov8x", "yolov5s")
 REGRESSORS = ("plotcounter", "tasselnetv2plus", "cbam-tasselnetv2plus", "yolov5s-counter")
+WITH_ATTENTION = tuple(arch for arch in REGRESSORS if arch != "tasselnetv2plus")  # They pool their whole input.
 STARTER = Path(__file__).parents[1] / "starter.msd"
+STARTERS = {"yolov8n": STARTER, SLIM: STARTER.with_stem("starter-slim")}
 
 CARD, WEIGHTS, GRAPH = "card.json", "weights.safetensors", "graph.onnx"
 INT8_GRAPH, INT8_WEIGHTS = "int8.xml", "int8.bin"  # Optional: the same network in OpenVINO's format, quantised.
@@ -24,6 +26,16 @@ _MAX_BYTES = {CARD: 2**20, WEIGHTS: 2**29, GRAPH: 2**29, INT8_GRAPH: 2**24, INT8
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
+
+
+class Foliage(BaseModel):
+    """What the labelled plants looked like, in the three bands that a picture shows. Lengths are working pixels."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    colour: tuple[float, float, float, float]  # Weights for the three and an offset; foliage sums to over 0.5.
+    pixels_per_plant: tuple[Positive, Positive]  # The range among the scenes.
+    density: Positive  # Plants in a pixel of ground.
 
 
 class Card(BaseModel):
@@ -42,6 +54,7 @@ class Card(BaseModel):
     pixel_metres: Positive | None = None  # A working pixel on the ground, where the training imagery told.
     plant_pixels: tuple[Positive, Positive] | None = None  # The range of scenes' median box sizes, in working pixels.
     typical_score: Fraction | None = None  # The median confidence of held-out detections.
+    foliage: Foliage | None = None
     confidence: Fraction = 0.25
     iou: Fraction = 0.5
     merge: Literal["strip", "paper"] = "strip"
@@ -57,6 +70,12 @@ class Card(BaseModel):
         if arch not in DETECTORS + REGRESSORS:
             raise ValueError(f"unknown architecture {arch!r}")
         return arch
+
+    @model_validator(mode="after")
+    def _has_its_levels(self) -> "Card":
+        if self.arch == SLIM and self.levels > 1:
+            raise ValueError(f"{SLIM} has only one level")
+        return self
 
     @property
     def is_detector(self) -> bool:
@@ -99,7 +118,7 @@ def read_model(path: PathLike) -> Model:
         if problem["loc"] == ("format_version",):
             raise InputError(f"{path} was written by a newer msdetect. Upgrade msdetect to open it.") from error
         raise InputError(f"{path} has a damaged card: {problem['loc']}: {problem['msg']}. Copy it again.") from error
-    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError, ValueError, OSError) as error:
+    except ZIP_ERRORS as error:
         remedy = "Bring it in with `msdetect convert`" if path.suffix == ".pt" else "Copy or train it again"
         raise InputError(f"{path} is not a whole msdetect model ({error}). {remedy}.") from error
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from msdetect.core.errors import InputError
+from msdetect.core.errors import ZIP_ERRORS, InputError
 from msdetect.core.files import PathLike, atomic
 
 MAX_FILE_BYTES = 256 * 2**20
@@ -239,7 +239,7 @@ def _sheet_rows(path: Path) -> list[Row]:
                 return rows
     except InputError:
         raise
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
+    except (*ZIP_ERRORS, SyntaxError) as error:
         raise InputError(f"{path} is not a readable Excel workbook. Save it again as .xlsx or .csv.") from error
     return []
 

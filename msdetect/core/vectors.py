@@ -13,10 +13,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 import shapely
+from shapely.errors import ShapelyError
 
 from msdetect.core.areas import Areas
-from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike, atomic
+from msdetect.core.errors import ZIP_ERRORS, InputError
+from msdetect.core.files import PathLike, atomic, together
 from msdetect.core.grid import LONGITUDE_LATITUDE, reproject
 from msdetect.core.tables import check_size, read_bytes, read_text
 
@@ -121,7 +122,7 @@ def parse_geojson(document: Any, path: Path) -> Features:
         columns = dict.fromkeys(column for row in rows for column in row)
         attributes = {column: [_as_text(row.get(column)) for row in rows] for column in columns}
         crs = document.get("crs") and _named_crs(document["crs"]["properties"]["name"])
-    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError, shapely.errors.ShapelyError) as error:
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError, ShapelyError) as error:
         raise InputError(f"{path} is not valid GeoJSON ({error!r}). Export it again, with its CRS.") from error
     return _settled(Features(shapes, attributes, crs or None, path.stem), path)
 
@@ -141,14 +142,13 @@ def write_layers(path: PathLike, layers: Mapping[str, tuple[np.ndarray, Attribut
         raise InputError(f"{path} must end in one of {', '.join(DRIVERS)}.")
     if crs is None and driver in ("KML", "GPX"):
         raise InputError(f"{path} needs positions on Earth, but the image has no georeference. Write .geojson instead.")
-    with atomic(path) as draft:
+    # Left from an earlier Shapefile, these would describe the wrong shapes.
+    stale = [path.with_suffix(suffix) for suffix in (".prj", ".qix")]
+    is_several_files = driver == "ESRI Shapefile"
+    with together(path.parent, stale, path.name) if is_several_files else atomic(path) as draft:
         for name, (shapes, attributes) in layers.items():
-            _write_layer(draft, driver, name, np.asarray(shapes, object), attributes, crs)
-        if driver == "ESRI Shapefile":
-            for suffix in (".prj", ".qix"):  # Left from an earlier file, they would describe the wrong shapes.
-                path.with_suffix(suffix).unlink(missing_ok=True)
-            for sidecar in set(draft.parent.iterdir()) - {draft}:
-                sidecar.replace(path.with_name(sidecar.name))
+            file = draft / path.name if is_several_files else draft
+            _write_layer(file, driver, name, np.asarray(shapes, object), attributes, crs)
 
 
 def _write_layer(
@@ -205,9 +205,10 @@ def _read_with_gdal(path: Path) -> list[Features]:
             texts = {c: [_as_text(value) for value in values.tolist()] for c, values in zip(about["fields"], columns)}
             is_xml = isinstance(source, bytes)  # Its drivers add every field that the format allows.
             texts = {c: values for c, values in texts.items() if c not in style and (any(values) or not is_xml)}
-            crs = None if "undefined" in (about["crs"] or "").lower()[:40] else about["crs"]
+            crs = None if "undefined" in (about["crs"] or "").lower()[:40] else about["crs"] or None
             layers.append(_settled(Features(shapely.from_wkb(wkb, on_invalid="fix"), texts, crs, name), path))
-    except (errors.DataSourceError, errors.DataLayerError, UnicodeError, shapely.errors.ShapelyError) as error:
+    # pyogrio raises UnboundLocalError on a CRS that is not text.
+    except (errors.DataSourceError, errors.DataLayerError, UnicodeError, UnboundLocalError, ShapelyError) as error:
         raise InputError(f"{path} cannot be read: {error} Export it again, and keep all its files together.") from error
     return layers
 
@@ -233,7 +234,9 @@ def _unzipped_kml(data: bytes, path: Path) -> bytes:
         member = next(member for member in archive.infolist() if member.filename.lower().endswith(".kml"))
         check_size(path, member.file_size)
         return archive.read(member)
-    except (zipfile.BadZipFile, StopIteration) as error:
+    except InputError:
+        raise
+    except (*ZIP_ERRORS, StopIteration) as error:
         raise InputError(f"{path} holds no readable KML. Export it again.") from error
 
 

@@ -18,7 +18,7 @@ _CONNECT_SECONDS = 15
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    distributed = import_extra("distributed", "cluster")
+    distributed = import_extra("distributed")
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

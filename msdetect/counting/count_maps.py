@@ -21,6 +21,16 @@ def padded_extent(image: Window, border: str) -> Window:
     return Window(-margin, -margin, width - margin, height - margin)
 
 
+def near_ground(windows: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
+    """The counts, with none in windows over a cell away from any valid pixel, whatever the network made of them."""
+    if valid is None:
+        return windows
+    cells = valid.reshape(len(valid) // STRIDE, STRIDE, -1).any(axis=1)
+    cells = cells.reshape(len(cells), -1, STRIDE).any(axis=2).astype(np.uint8)
+    is_near = cv2.dilate(cells, np.ones((_SPAN + 2, _SPAN + 2), np.uint8), anchor=(1, 1))
+    return windows * is_near[: windows.shape[-2], : windows.shape[-1]]
+
+
 def cell_counts(windows: np.ndarray, image: Window, border: str) -> np.ndarray:
     """Plants per cell of the image, from the counts in all the windows of its padded extent.
 

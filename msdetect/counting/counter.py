@@ -11,15 +11,16 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import Count, CountMap
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
-from msdetect.core.model import Card, Model
+from msdetect.core.model import WITH_ATTENTION, Card, Model
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
 from msdetect.core.windows import STRIDE, WINDOW
 from msdetect.counting.boxes import as_plants
 from msdetect.counting.count_maps import cell_counts, padded_extent
+from msdetect.counting.doubts import doubts_about
 from msdetect.counting.resume import Resumable
 from msdetect.counting.runtime import Runtime, choose_device, open_runtime
-from msdetect.counting.scale import doubts_about, find_scale, is_right_size, working_image
+from msdetect.counting.scale import find_scale, is_right_size, working_image
 from msdetect.counting.scan import Runner, Scan, Scanned
 from msdetect.counting.seams import merge_seams
 from msdetect.counting.tiles import Tiling
@@ -46,7 +47,6 @@ class Counted:
     detections: int = 0  # Boxes in all the tiles, before merging.
     sightings: np.ndarray | None = None  # For each plant, how many tiles saw it.
     trait_logits: np.ndarray | None = None
-    doubts: tuple[str, ...] = ()  # Why the count may be wrong, in words for the user.
 
 
 def count_scene(
@@ -66,12 +66,14 @@ def count_scene(
     image, scale_is_known = working_image(scene, card)
     pixels = image.window.width * image.window.height
     region = None if within is None else _region(scene, within)
-    network = runtime or open_runtime(model, choose_device(device, pixels))
+
+    def network() -> Runtime:
+        return runtime or open_runtime(model, choose_device(device, pixels))
 
     def count_at(image: WorkingImage) -> Counted:
         scan = Scan(image, _tiling(image.window, card, tile, overlap), card)
         indices = _tiles_in(scan, region)
-        run = runner or partial(Scan.run, runtime=network)
+        run = runner or partial(Scan.run, runtime=network())
         results = resume.run(run, scan, indices) if resume else run(scan, indices)
         return _gather(scan, track(results, f"Counting {scene.path.name}", len(indices)), region, model)
 
@@ -80,7 +82,7 @@ def count_scene(
     first_try = count_at(image) if pixels <= _SMALL_PIXELS and card.validation else None
     if first_try and first_try.count.plants and is_right_size(first_try.count.plants.moved(scale=image.scale), card):
         return first_try
-    rescaled = find_scale(image, card, network, region)
+    rescaled = find_scale(image, card, network(), region)
     return first_try if first_try and rescaled is image else count_at(rescaled)
 
 
@@ -96,7 +98,7 @@ def _tiling(image: Window, card: Card, tile: int | None, overlap: int) -> Tiling
     if card.is_detector:
         return Tiling.of(image, tile or TILE, overlap, aligned=card.merge == "strip")
     extent = padded_extent(image, card.border)
-    if tile is None and card.arch != "tasselnetv2plus" and extent.width * extent.height <= _ONE_PASS_PIXELS:
+    if tile is None and card.arch in WITH_ATTENTION and extent.width * extent.height <= _ONE_PASS_PIXELS:
         return Tiling(extent, max(extent.width, extent.height), max(extent.width, extent.height))
     return Tiling.of(extent, tile or _REGRESSOR_TILE, max(overlap, _REGRESSOR_OVERLAP))
 
@@ -138,10 +140,9 @@ def _with_plants(
     keep = np.ones(len(plants), bool) if region is None else shapely.intersects_xy(region, plants.centres)
     return replace(
         counted,
-        count=replace(counted.count, plants=plants[keep]),
+        count=replace(counted.count, plants=plants[keep], doubts=_doubts(counted, scan, merged.plants)),
         detections=len(found),
         sightings=merged.sightings[keep],
-        doubts=doubts_about(merged.plants[keep], scan.card),
     )
 
 
@@ -163,9 +164,16 @@ def _with_count_map(
         logits += traits
         weights.append(max(float(own.sum()), 1e-6))
     cells, cell = cell_counts(windows, scan.image.window, scan.card.border), STRIDE / scan.image.scale
+    doubts = _doubts(counted, scan, CountMap(cells, (STRIDE, STRIDE)))
     if region is not None:
         rows, columns = np.nonzero(cells)
         centres = np.minimum((np.column_stack([columns, rows]) + 0.5) * cell, scan.image.scene.grid.window[2:])
         cells[rows, columns] *= shapely.intersects_xy(region, centres)
-    count = replace(counted.count, count_map=CountMap(cells, tuple(cell.tolist())))
+    count = replace(counted.count, count_map=CountMap(cells, tuple(cell.tolist())), doubts=doubts)
     return replace(counted, count=count, trait_logits=np.average(logits, 0, weights) if logits else None)
+
+
+def _doubts(counted: Counted, scan: Scan, found: Plants | CountMap) -> tuple[str, ...]:
+    ground = shapely.transform(counted.count.covered.union(), lambda xy: xy * scan.image.scale)
+    shapely.prepare(ground)
+    return doubts_about(scan.card, found, counted.overview, scan.shrinkage, ground)

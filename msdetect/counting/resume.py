@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 import shapely
 
 from msdetect import __version__
+from msdetect.core.errors import ZIP_ERRORS
 from msdetect.core.files import atomic, cache_folder, fingerprint
 from msdetect.core.model import Model
 from msdetect.counting.scan import Runner, Scan, Scanned
@@ -72,7 +72,7 @@ def _load(path: Path) -> list[Scanned]:
     try:
         with np.load(path) as stored:
             tiles, shapes, *stores = (stored[name] for name in ("tiles", "shapes", "octets", "numbers"))
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+    except ZIP_ERRORS:
         return []
     sizes = (shape[shape >= 0] for shape in shapes)
 

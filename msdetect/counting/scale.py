@@ -1,4 +1,4 @@
-"""Bringing a scene to the scale that a model learnt, and noticing imagery unlike what it learnt from."""
+"""Bringing a scene to the scale that a model learnt."""
 
 import itertools
 import logging
@@ -26,7 +26,7 @@ MIN_SCALE, MAX_SCALE = 1 / 128, 6.0
 _PROBE_SIDE = 320
 _PROBE_WINDOWS = 12
 _ENOUGH_PLANTS = 80
-_FEWEST_PLANTS = 8  # Fewer say nothing about size or confidence.
+FEWEST_PLANTS = 8  # Fewer say nothing about size or confidence.
 _SIZE_TOLERANCE = 1.08
 _ZOOMS = tuple(2 ** (step / 2) for step in range(-6, 4))
 _FURTHER_ZOOMS = tuple(2 ** (step / 2) for step in range(-7, -11, -1))
@@ -64,29 +64,16 @@ def typical_size(plants: Plants) -> float:
 
 def is_right_size(plants: Plants, card: Card) -> bool:
     """Whether detections, in working pixels, are as large and as sure as those in the model's own imagery."""
-    if len(plants) < _FEWEST_PLANTS or card.plant_pixels is None:
+    if len(plants) < FEWEST_PLANTS or card.plant_pixels is None:
         return False
     smallest, largest = card.plant_pixels
     fits = smallest / _SIZE_TOLERANCE <= typical_size(plants) <= largest * _SIZE_TOLERANCE
-    return fits and not _is_unsure(plants, card)
+    return fits and not is_unsure(plants, card)
 
 
-def _is_unsure(plants: Plants, card: Card) -> bool:
+def is_unsure(plants: Plants, card: Card) -> bool:
     """Whether the median confidence has fallen over halfway from its usual value to the threshold."""
     return card.typical_score is not None and np.median(plants.scores) < (card.typical_score + card.confidence) / 2
-
-
-def doubts_about(plants: Plants, card: Card) -> tuple[str, ...]:
-    if card.validation is None:
-        return ("The model is uncalibrated, so this count is only a rough first look.",)
-    remedy = "so the count may be far off. Label a few patches of it with `msdetect label`, and train again."
-    if len(plants) >= _FEWEST_PLANTS and _is_unsure(plants, card):
-        return (f"This imagery is unlike what the model learnt from: it is unsure of most plants, {remedy}",)
-    if len(plants) >= _FEWEST_PLANTS and card.plant_pixels:
-        size, (smallest, largest) = typical_size(plants), card.plant_pixels
-        if not smallest / 1.3 <= size <= largest * 1.3:
-            return (f"This imagery is unlike what the model learnt from: the plants differ in size, {remedy}",)
-    return ()
 
 
 def find_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> WorkingImage:
@@ -101,7 +88,7 @@ def find_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapel
     best = max(trials, key=lambda trial: _sureness(trial[1]))[0]
     for _ in range(3):
         found = _probe(best, card, runtime, region)
-        if len(found) < _FEWEST_PLANTS:
+        if len(found) < FEWEST_PLANTS:
             return image
         zoom = math.sqrt(math.prod(card.plant_pixels)) / typical_size(found)
         if abs(math.log(zoom)) < 0.02:
@@ -142,7 +129,7 @@ def _surest_scale(image: WorkingImage, card: Card, runtime: Runtime, region: sha
 
 def _sureness(plants: Plants) -> float:
     """The mean confidence, shrunk towards zero where few plants vouch for it."""
-    return float(plants.scores.sum() / (len(plants) + _FEWEST_PLANTS))
+    return float(plants.scores.sum() / (len(plants) + FEWEST_PLANTS))
 
 
 def _zoomed(image: WorkingImage, zoom: float) -> WorkingImage | None:

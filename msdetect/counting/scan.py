@@ -14,6 +14,7 @@ from msdetect.core.grid import Window
 from msdetect.core.model import Card
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.counting.boxes import on_ground
+from msdetect.counting.count_maps import near_ground
 from msdetect.counting.runtime import Runtime
 from msdetect.counting.tiles import Tiling
 from msdetect.imagery.masks import outline_of
@@ -71,7 +72,8 @@ class Scan:
             found = runtime.detect(images, self.card.confidence, self.card.iou) if images else []
             outputs = {index: [self._place(index, busy[index], rows)] for index, rows in zip(busy, found)}
         else:
-            outputs = dict(zip(busy, runtime.infer(images)))
+            counted = zip(busy, runtime.infer(images))
+            outputs = {index: [near_ground(counts, busy[index].valid), *rest] for index, (counts, *rest) in counted}
         return [
             Scanned(index, outputs.get(index, []), self._ground(index, pixels), self._thumbnail(index, pixels))
             for index, pixels in tiles.items()
@@ -101,12 +103,16 @@ class Scan:
         target, bands = self.overview_window(owned), self.image.bands
         if target.is_empty:
             return np.empty((target.height, target.width, 3), np.uint8)
-        shown = (view_bands(bands) * 3)[:3]
-        picture = cv2.merge([pixels.data[bands.index(band)][part] for band in shown])
+        picture = as_picture(pixels.data[:, *part], bands)
         return cv2.resize(picture, (target.width, target.height), interpolation=cv2.INTER_LINEAR)
 
 
 Runner = Callable[[Scan, Sequence[int]], Iterator[Scanned]]
+
+
+def as_picture(data: np.ndarray, bands: Sequence[str]) -> np.ndarray:
+    """Working pixels as (height, width, 3), in the bands that people are shown."""
+    return cv2.merge([data[bands.index(band)] for band in (view_bands(bands) * 3)[:3]])
 
 
 def _is_empty(pixels: Pixels) -> bool:

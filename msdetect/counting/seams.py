@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from msdetect.core.clusters import join_pairs
 from msdetect.core.metrics import box_iou
 from msdetect.core.plants import Plants
 from msdetect.counting.tiles import Tiling
@@ -28,9 +29,9 @@ def merge_seams(found: Plants, tiles: np.ndarray, tiling: Tiling, rule: str = "s
     first, second = _touching(found, tiles, tiling)
     if rule == "paper":
         overlapping = box_iou(found.boxes[first], found.boxes[second]) > 0
-        return _unite(found, _clusters(first[overlapping], second[overlapping], np.arange(len(found))))[0]
+        return _unite(found, join_pairs(first[overlapping], second[overlapping], np.arange(len(found))))[0]
     first, second = _best_first(found.boxes, tiling.boxes[tiles], first, second)
-    merged, members = _unite(found, _clusters(first, second, tiles))
+    merged, members = _unite(found, join_pairs(first, second, tiles))
     seen_by_owner = np.zeros(len(merged.plants), bool)
     seen_by_owner[members[tiling.owner(merged.plants.centres)[members] == tiles]] = True
     return Merged(merged.plants[seen_by_owner], merged.sightings[seen_by_owner])
@@ -56,21 +57,6 @@ def _best_first(
     order = np.lexsort((second, first, -(high - low).prod(axis=1), -likeness.round(6)))
     order = order[likeness[order] >= _MIN_STRIP_IOU]
     return first[order], second[order]
-
-
-def _clusters(first: np.ndarray, second: np.ndarray, marks: np.ndarray) -> np.ndarray:
-    """A cluster number for each box, joining pairs in order unless a cluster would hold one mark twice."""
-    cluster, mark = list(range(len(marks))), marks.tolist()
-    members: dict[int, list[int]] = {}
-    for a, b in zip(first.tolist(), second.tolist()):
-        a, b = cluster[a], cluster[b]
-        ours, theirs = members.get(a, [a]), members.get(b, [b])
-        if a != b and {mark[box] for box in ours}.isdisjoint(mark[box] for box in theirs):
-            for box in theirs:
-                cluster[box] = a
-            members[a] = ours + theirs
-            members.pop(b, None)
-    return np.array(cluster, int)
 
 
 def _unite(found: Plants, clusters: np.ndarray) -> tuple[Merged, np.ndarray]:

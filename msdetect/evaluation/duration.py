@@ -2,13 +2,14 @@
 
 import math
 
+from msdetect.core.model import SLIM
 from msdetect.core.parallel import cores
 from msdetect.evaluation.runs import Run
 from msdetect.training.sizing import choose_sizing
-from msdetect.training.splits import labelled_ground
 
 # Arithmetic for a pixel, relative to yolov8n.
 _COST = {
+    SLIM: 0.65,
     "yolov8s": 3.3,
     "yolov8m": 9,
     "yolov8l": 19,
@@ -39,7 +40,7 @@ def _epoch_pixels(run: Run) -> float:
         return recipe.crops_per_epoch * len(run.training) * recipe.crop**2
     densest = max(run.training, key=lambda item: len(item.labels.plants))
     scale = recipe.scale or choose_sizing([densest], run.variant.bands[:1], recipe).scale
-    return sum(labelled_ground(item).area for item in run.training) * scale**2
+    return sum(item.ground.area for item in run.training) * scale**2
 
 
 def in_words(minutes: float) -> str:

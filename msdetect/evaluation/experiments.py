@@ -8,7 +8,7 @@ from msdetect.core.model import REGRESSORS
 from msdetect.evaluation.study import ALL_DATES
 from msdetect.evaluation.views import COLOUR_SHIFTS
 from msdetect.imagery.bands import set_name
-from msdetect.training.recipe import Recipe
+from msdetect.training.recipe import PRESETS, Recipe
 
 TOBACCO_TABLES = ("bands", "mixed")
 SOYBEAN_TABLES = ("architectures", "subimages", "tasks", "detectors", "colour")
@@ -74,7 +74,7 @@ class Choices:
         return tobacco if varies or bands_given or self.preset else ["architectures"]
 
     def _tobacco(self, table: str) -> Iterator[Line]:
-        arch = self.archs[0] if self.archs else Recipe.arch
+        arch = self.archs[0] if self.archs else PRESETS["tobacco-paper"].arch if self.preset else Recipe.arch
         for date in [ALL_DATES] if len(self.dates) == 1 else [ALL_DATES] * (table == "mixed") + [*self.dates]:
             for bands in self.band_sets:
                 yield Line(table, set_name(bands), Variant(bands, arch, ALL_DATES if table == "mixed" else date), date)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
-from msdetect.core.tables import Table, find_heading, read_table
-from msdetect.field.plots import ID_COLUMNS, Plots, listed
-from msdetect.field.sowing import lines_of_plots
+from msdetect.core.tables import Table, read_table
+from msdetect.field.plot_rows import rows_of_plots
+from msdetect.field.plots import Plots
 from msdetect.labels.plot_values import rows_of
 
 COUNT_COLUMNS = (
@@ -65,19 +65,6 @@ class HandCounts:
         if all(map(math.isnan, counts)):
             raise InputError(f"The column {self.column!r} of {path} is empty for this imagery. Fill in the counts.")
         return [int(count) if count.is_integer() else count for count in counts]
-
-
-def rows_of_plots(table: Table, plots: Plots) -> dict[int, int]:
-    """The table's row for each plot that it names."""
-    column = table.heading(plots.id_column or "plot", *ID_COLUMNS, *([] if table.has_header else ["1"]))
-    names = plots.areas.attributes.get(find_heading(list(plots.areas.attributes), column) or "", [])
-    names = names if len(set(names)) == len(plots) else plots.names
-    if rows := lines_of_plots(table, column, names):
-        return rows
-    raise InputError(
-        f"{table.path} names none of the plots: its column {column!r} has {listed(table.columns[column])}, and the "
-        f"plots are {listed(names)}. Choose the plots' matching column with --plot-id."
-    )
 
 
 def refuse_namesakes(paths: Sequence[Path], table: PathLike) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from msdetect import __version__
 from msdetect.core.errors import InputError, import_extra
 from msdetect.core.files import atomic, cache_folder, fingerprint
-from msdetect.core.model import STARTER, Model
+from msdetect.core.model import Model
 from msdetect.counting.runtime import choose_device
 from msdetect.counting.traits import named_trait
 from msdetect.evaluation.detections import Counting
@@ -23,7 +23,6 @@ from msdetect.evaluation.scenes import Score, Scorer, total_of, true_plants
 from msdetect.evaluation.views import COLOUR_SHIFTS, colour_shifted, sub_images
 from msdetect.labels.dataset import LabelledScene
 from msdetect.training.recipe import Recipe
-from msdetect.training.splits import labelled_ground
 
 Outcome = dict[str, Any]  # `tests`, by colour shift and then date; or an `error`.
 
@@ -47,11 +46,12 @@ class Run:
     @cached_property
     def _kept_at(self) -> Path:
         """A file named for all that the outcome depends on, so that changed imagery or labels are never reused."""
-        weights = self.recipe.weights and (STARTER if self.recipe.weights == "starter" else Path(self.recipe.weights))
         settings = (self.variant, self.seed, self.recipe, self.shifts, self.traits, self.radius, [*self.tests])
         parts = (self.training, self.calibration, *self.tests.values())
         ground = [[_identity(item) for item in part] for part in parts]
-        return cache_folder("comparisons") / f"{fingerprint(__version__, weights, settings, ground)}.json"
+        return (
+            cache_folder("comparisons") / f"{fingerprint(__version__, self.recipe.weights_file, settings, ground)}.json"
+        )
 
     def recall(self) -> Outcome | None:
         try:
@@ -110,13 +110,13 @@ class Run:
 
 def _identity(item: LabelledScene) -> str:
     scene, plants = item.scene, item.labels.plants
-    labels = (plants.boxes.tobytes(), plants.classes.tobytes(), plants.names, labelled_ground(item).wkb)
+    labels = (plants.boxes.tobytes(), plants.classes.tobytes(), plants.names, item.ground.wkb)
     return fingerprint(*scene.files, scene.bands, *labels)
 
 
 def on_cluster(runs: Sequence[Run], client: Any) -> Iterator[tuple[Run, Outcome]]:
     """Outcomes as they come. A worker gets its next run only when it is free, so workers that join late get theirs."""
-    distributed = import_extra("distributed", "cluster")
+    distributed = import_extra("distributed")
     waiting = list(reversed(runs))
     started: dict[Any, tuple[Run, str]] = {}
     while waiting or started:

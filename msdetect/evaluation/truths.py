@@ -8,21 +8,21 @@ from pathlib import Path
 import shapely
 
 from msdetect.core.areas import Areas
-from msdetect.core.errors import InputError
+from msdetect.core.errors import InputError, listed
 from msdetect.core.files import PathLike
 from msdetect.core.tables import read_table
 from msdetect.counting.counter import Counted
 from msdetect.counting.runtime import open_runtime
 from msdetect.counting.traits import named_trait, plot_traits
 from msdetect.evaluation.figures import Row, count_row, scene_row
-from msdetect.evaluation.hand_counts import HandCounts, refuse_namesakes, rows_of_plots
+from msdetect.evaluation.hand_counts import HandCounts, refuse_namesakes
 from msdetect.evaluation.scenes import Score, Scorer, total_of, true_plants
 from msdetect.field.ground import tally
-from msdetect.field.plots import Plots, check_plots, count_plots, listed
+from msdetect.field.plot_rows import rows_of_plots
+from msdetect.field.plots import Plots, check_plots, count_plots
 from msdetect.imagery.scene import Scene
 from msdetect.labels.dataset import LabelledScene
 from msdetect.labels.plot_values import plot_values
-from msdetect.training.splits import labelled_ground
 
 logger = logging.getLogger(__name__)
 
@@ -75,9 +75,7 @@ def from_labels(labelled: Sequence[LabelledScene], plots: Areas | None, plot_id:
 
 def _in_plots(item: LabelledScene, plots: Plots) -> Truth:
     shapes = plots.areas.shapes
-    is_whole = shapely.area(shapely.intersection(shapes, labelled_ground(item))) >= _WHOLLY_LABELLED * shapely.area(
-        shapes
-    )
+    is_whole = shapely.area(shapely.intersection(shapes, item.ground)) >= _WHOLLY_LABELLED * shapely.area(shapes)
     if not is_whole.any():
         raise InputError(f"No plot in {item.scene.path} is wholly labelled. Label a whole one, or leave out --plots.")
     if not is_whole.all():

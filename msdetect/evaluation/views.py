@@ -19,7 +19,6 @@ from msdetect.imagery.pixels import cast
 from msdetect.imagery.scene import Pixels, Scene
 from msdetect.labels.dataset import LabelledScene
 from msdetect.labels.patches import areas_of
-from msdetect.training.splits import labelled_ground
 
 COLOUR_SHIFTS = {"slight": 0.1, "moderate": 0.2, "large": 0.3}
 _HUE_DEGREES, _WARMTH = 60, 0.5  # At a strength of 1.
@@ -56,7 +55,7 @@ class _View(Scene):
 
 def sub_images(item: LabelledScene, bands: Sequence[str]) -> list[LabelledScene]:
     """The labelled ground as 18 equal images that do not overlap, each with the plants centred in it."""
-    ground, plants = labelled_ground(item), true_plants(item)
+    ground, plants = item.ground, true_plants(item)
     left, top, right, bottom = ground.bounds
     across, down = _CUTS if right - left <= bottom - top else _CUTS[::-1]
     xs, ys = (np.linspace(*line).round().astype(int) for line in ((left, right, across + 1), (top, bottom, down + 1)))

@@ -9,7 +9,7 @@ import shapely
 
 from msdetect.core.areas import Areas
 from msdetect.core.count import Count
-from msdetect.core.errors import InputError
+from msdetect.core.errors import InputError, listed
 from msdetect.core.grid import Grid
 from msdetect.core.tables import find_heading
 from msdetect.core.vectors import repaired
@@ -68,11 +68,6 @@ def count_plots(count: Count, plots: Plots) -> PlotCounts:
         return PlotCounts(counts_in(count, plots.areas), covered, covered >= _WHOLE, np.empty(0, int))
     plot_of_plant = plots.areas.locate(count.plants.centres)
     return PlotCounts(tally(plot_of_plant, len(plots)), covered, covered >= _WHOLE, plot_of_plant)
-
-
-def listed(names: list[str], most: int = 5) -> str:
-    """Names for a message."""
-    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def _id_column(attributes: dict[str, list[str]], plot_id: str | None) -> str | None:

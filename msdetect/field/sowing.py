@@ -2,15 +2,15 @@
 
 import logging
 import re
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
-from msdetect.core.errors import InputError
+from msdetect.core.errors import InputError, listed
 from msdetect.core.files import PathLike
-from msdetect.core.tables import Table, find_heading, read_table
-from msdetect.field.plots import ID_COLUMNS, Plots, listed
+from msdetect.core.tables import Table, read_table
+from msdetect.field.plot_rows import id_heading, rows_of_plots
+from msdetect.field.plots import Plots
 
 SEED_COLUMNS = (
     *("seeds_sown", "seeds", "sown", "seeds_planted", "seeds_per_plot", "seed_count", "n_seeds", "number_of_seeds"),
@@ -28,17 +28,8 @@ class Sowing:
 
 def read_sowing(path: PathLike, plots: Plots) -> Sowing:
     table = read_table(path, expect=SEED_COLUMNS)
-    id_column = table.heading(plots.id_column or "plot", *ID_COLUMNS)
-    seed_column = table.heading(*SEED_COLUMNS)
-    # Plots may have two kinds of identifier, and the table may use the other one.
-    names = plots.areas.attributes.get(find_heading(list(plots.areas.attributes), id_column) or "", [])
-    names = names if len(set(names)) == len(plots) else plots.names
-    lines = lines_of_plots(table, id_column, names)
-    if not lines:
-        raise InputError(
-            f"{path} names none of the plots: its column {id_column!r} has {listed(table.columns[id_column])}, and "
-            f"the plots are {listed(names)}. Choose the plots' matching column with --plot-id."
-        )
+    id_column, seed_column = id_heading(table, plots), table.heading(*SEED_COLUMNS)
+    lines = rows_of_plots(table, plots)
     seeds = np.full(len(plots), np.nan)
     seeds[list(lines)] = _whole_numbers(table, seed_column, list(lines.values()))
     if unsown := [name for name, sown in zip(plots.names, seeds) if np.isnan(sown)]:
@@ -62,29 +53,3 @@ def _whole_numbers(table: Table, heading: str, rows: list[int]) -> np.ndarray:
         if number < 0 or number % 1 > 0:
             raise InputError(f"{table.path}, line {line}: {cell!r} is not a whole number of seeds. Correct it.")
     return numbers
-
-
-def lines_of_plots(table: Table, id_column: str, names: list[str]) -> dict[int, int]:
-    """For each plot that the table names, the index of its line."""
-    exact = {name.strip(): plot for plot, name in enumerate(names)}
-    loose = {_as_a_spreadsheet_keeps(name): plot for name, plot in exact.items()}
-    alike = Counter(map(_as_a_spreadsheet_keeps, exact))
-    lines: dict[int, int] = {}
-    unknown = []
-    for index, cell in enumerate(table.columns[id_column]):
-        key, where = _as_a_spreadsheet_keeps(cell), f"{table.path}, line {table.lines[index]}"
-        if cell not in exact and alike[key] > 1:
-            raise InputError(f"{where}: {cell!r} could be several plots. Type its identifier exactly, as text.")
-        if (plot := exact.get(cell, loose.get(key))) is None:
-            unknown.append(cell)
-        elif lines.setdefault(plot, index) != index:
-            raise InputError(f"{where}: plot {cell!r} is also on line {table.lines[lines[plot]]}. Keep one of them.")
-    if lines and any(unknown):
-        logger.warning("%s names plots that have no shape: %s.", table.path.name, listed([*filter(None, unknown)]))
-    return lines
-
-
-def _as_a_spreadsheet_keeps(name: str) -> str:
-    """Spreadsheets turn 007 into 7 or 7.0, and people vary case and spaces."""
-    number = re.fullmatch(r"'?0*(\d+)([.,]0{1,2})?", name)
-    return number[1] if number else " ".join(name.casefold().split())

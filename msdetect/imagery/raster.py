@@ -17,14 +17,13 @@ from rasterio.errors import CRSError
 from rasterio.io import DatasetReader
 
 from msdetect.core.errors import InputError
-from msdetect.core.grid import Grid, Window
+from msdetect.core.grid import MAX_SIDE, Grid, Window
 from msdetect.imagery import photos
 from msdetect.imagery.datasets import borrowed, damaged, local_files, open_dataset, readable, release, span
 from msdetect.imagery.pixels import Pixels, resized, valid_in_all
 
 MAX_PIXELS = 50 * 10**9
 MAX_PHOTO_PIXELS = 2 * 10**9
-MAX_SIDE = 1_000_000
 MAX_BANDS = 64
 MAX_BLOCK_BYTES = 1 << 30
 _MAX_RESIZED_PIXELS = 16 << 20  # GDAL shrinks larger windows itself: more slowly, but piece by piece.

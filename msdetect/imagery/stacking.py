@@ -15,14 +15,14 @@ from rasterio.io import DatasetWriter
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import atomic
-from msdetect.core.grid import Grid, Window
+from msdetect.core.grid import MAX_SIDE, Grid, Window
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
 from msdetect.imagery.bands import COLOUR, INDICES
 from msdetect.imagery.datasets import span, writable
 from msdetect.imagery.geotags import add_gps_tags
 from msdetect.imagery.provenance import Origin, Provenance, beside, relative_path
-from msdetect.imagery.raster import MAX_PIXELS, MAX_SIDE, Raster
+from msdetect.imagery.raster import MAX_PIXELS, Raster
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.warp import between
 

@@ -14,7 +14,7 @@ _FARTHEST_SHARE = 0.02
 _MOST_CELLS = 4096
 
 
-def labelled_ground(plants: Plants, frame: shapely.Polygon) -> shapely.Geometry:
+def ground_of_labels(plants: Plants, frame: shapely.Polygon) -> shapely.Geometry:
     """All of a frame that is small or has labels everywhere; otherwise just the ground among the labels.
 
     That ground reaches half a plant's distance beyond the outer labels, so the next plant along stays outside.

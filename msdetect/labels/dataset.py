@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from msdetect.core.errors import InputError
+from msdetect.core.errors import InputError, some_of
 from msdetect.core.files import PathLike, atomic
 from msdetect.core.labels import Labels
 from msdetect.core.plants import ONE_CLASS, Plants
 from msdetect.imagery.provenance import relative_path
 from msdetect.imagery.scene import Scene
 from msdetect.labels.coco import coco_document
-from msdetect.labels.coverage import labelled_ground
+from msdetect.labels.coverage import ground_of_labels
 from msdetect.labels.drawing import COMPLETE, SLOP_PX, box_shapes
 from msdetect.labels.folders import shelves, subfolders
 from msdetect.labels.formats import FORMATS, check_format, write_labels
@@ -39,6 +39,12 @@ class LabelledScene:
     scene: Scene
     labels: Labels
     files: tuple[Path, ...]  # Where the labels came from.
+
+    @property
+    def ground(self) -> shapely.Geometry:
+        """Where every plant is labelled, in the scene's pixels."""
+        whole = shapely.box(*self.scene.grid.window)
+        return whole if self.labels.complete is None else self.labels.complete.union() & whole
 
 
 def find_labelled(
@@ -142,7 +148,7 @@ def _complete_ground(matches: list[Match], parts: list[Labels], frames: list[sha
         elif match.link or match.drawing.is_accepted:
             pieces.append(frame)
         elif not is_declared:
-            pieces.append(labelled_ground(part.plants, frame) & frame)
+            pieces.append(ground_of_labels(part.plants, frame) & frame)
             if (share := pieces[-1].area / frame.area) < 0.999:
                 log.warning(
                     f"{match.drawing.path} does not say which ground is fully labelled, so only the {share:.0%} of "
@@ -166,7 +172,7 @@ def _with_classes(found: list[LabelledScene], classes: str | Sequence[str] | Non
     kept = list(dict.fromkeys(name.casefold() for name in asked)) or sorted(spelling)
     names = tuple(spelling[key] for key in kept) or ONE_CLASS
     if len(names) > 1 and not asked:
-        log.info("The labels have %d classes: %s. All are kept; --classes chooses.", len(names), _some(names))
+        log.info("The labels have %d classes: %s. All are kept; --classes chooses.", len(names), some_of(names))
 
     def chosen(plants: Plants) -> Plants:
         numbers = [kept.index(name.casefold()) if name.casefold() in kept else -1 for name in plants.names]
@@ -179,19 +185,19 @@ def _with_classes(found: list[LabelledScene], classes: str | Sequence[str] | Non
 def _mention_left_out(given: dict[Path, Path], matcher: Matcher, flights: set[Hashable]) -> None:
     used = {path for path, scene in matcher.scenes.items() if scene.flight in flights}
     if bare := [path.name for path in given if path not in used and not picture_link(path)]:
-        log.info("Left out, with no labels of their own: %s.", _some(bare))
+        log.info("Left out, with no labels of their own: %s.", some_of(bare))
     if matcher.unchecked:
         log.warning("Left out, as nobody has saved or accepted them: %s.", _unchecked(matcher))
     if orphans := [f"{path.name} ({why})" for path, why in matcher.orphans.items()]:
-        log.warning("Label files left out: %s.", _some(orphans))
+        log.warning("Label files left out: %s.", some_of(orphans))
 
 
 def _unchecked(matcher: Matcher) -> str:
-    return _some(dict.fromkeys(patch.path.name for patch in matcher.unchecked), most=20)
+    return some_of(dict.fromkeys(patch.path.name for patch in matcher.unchecked), most=20)
 
 
 def _no_labels(data: Sequence[PathLike], matcher: Matcher) -> InputError:
-    where = _some(Path(path).resolve() for path in data)
+    where = some_of(Path(path).resolve() for path in data)
     if matcher.unchecked:
         return NoLabels(
             f"No labels in {where} have been checked: {_unchecked(matcher)}. Open these "
@@ -204,8 +210,3 @@ def _no_labels(data: Sequence[PathLike], matcher: Matcher) -> InputError:
         f"No labels found for {where}. Put label files beside the imagery, under the same name, or in labels/; "
         "`msdetect label SCENE` makes a start."
     )
-
-
-def _some(items: Iterable[object], most: int = 8) -> str:
-    names = [str(item) for item in items]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import shapely
-from affine import Affine
 from PIL import Image, PngImagePlugin
 
 from msdetect.core.errors import InputError
@@ -35,11 +34,18 @@ class Link:
         try:
             places = [place for key in ("source", "last_seen") if (place := beside(file, record[key]))]
             source = next((place for place in places if place.exists()), places[0]).resolve()
-            width, height = map(int, record["size"])
-            grid = Grid(width, height, Affine(*record["transform"]), record["crs"])
+            width, height = record["size"]
+            grid = Grid.restored(width, height, record["transform"], record["crs"])
             window = Window(*map(int, record["window"]))
             return cls(source, tuple(record["bands"]), grid, window, shapely.from_wkt(record["shown"]))
-        except (AttributeError, LookupError, TypeError, ValueError, shapely.errors.ShapelyError) as error:
+        except (
+            AttributeError,
+            LookupError,
+            OverflowError,
+            TypeError,
+            ValueError,
+            shapely.errors.ShapelyError,
+        ) as error:
             raise InputError(f"{file} has a damaged {LINK!r} entry. Restore it, or cut the patch again.") from error
 
     @property

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
+from msdetect.core.clusters import join_pairs
 from msdetect.core.metrics import box_iou
 from msdetect.core.plants import Plants
 
@@ -41,7 +42,7 @@ def merge_plants(parts: Sequence[Plants], frames: np.ndarray, is_by_hand: Sequen
     is_corner = (high - low).max(axis=1, initial=0) <= 4 * _EDGE_PX
     best = np.lexsort((-likeness, is_corner))
     best = best[likeness[best] >= 0]
-    return _united(plants, _clusters(first[best], second[best], owners))
+    return _united(plants, join_pairs(first[best], second[best], owners))
 
 
 def usual_distance(parts: Sequence[Plants]) -> float:
@@ -49,18 +50,6 @@ def usual_distance(parts: Sequence[Plants]) -> float:
 
     nearest = [KDTree(part.centres).query(part.centres, [2])[0] for part in parts if len(part) > 1]
     return float(np.median(np.concatenate(nearest))) if nearest else 10 * _EDGE_PX
-
-
-def _clusters(first: np.ndarray, second: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """For each plant, its cluster's leader. Pairs join in order, unless that puts two plants of one part together."""
-    leaders = np.arange(len(owners))
-    members: dict[int, list[int]] = {}
-    for pair in zip(first, second):
-        kept, added = sorted(leaders[list(pair)])
-        together = members.get(kept, [kept]) + members.get(added, [added])
-        if len(set(owners[together])) == len(together):
-            leaders[together], members[kept] = kept, together
-    return leaders
 
 
 def _united(plants: Plants, leaders: np.ndarray) -> Plants:

@@ -3,19 +3,17 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 import shapely
 
 from msdetect.core.errors import InputError
-from msdetect.core.files import atomic
+from msdetect.core.files import atomic, together
 from msdetect.core.grid import Grid, Window
 from msdetect.core.labels import Labels
 from msdetect.core.parallel import ordered_map
@@ -64,7 +62,7 @@ class Slicer:
 
     def write(self, cuts: Sequence[Cut], replacing: Sequence[Path]) -> list[Labels | None]:
         """Write every cut or none, and return the labels of each."""
-        with _staged(self.output, replacing) as draft:
+        with together(self.output, replacing) as draft:
             if self.format == ULTRALYTICS:
                 self._write_data_yaml(draft, cuts)
             written = ordered_map(lambda cut: self._write_picture(draft, cut), cuts)
@@ -153,24 +151,6 @@ class Slicer:
         if earlier.exists() and others and earlier.read_bytes() != text.encode():
             raise InputError(f"{earlier} describes a data set with other bands or classes. Choose another folder.")
         (draft / "data.yaml").write_bytes(text.encode())
-
-
-@contextmanager
-def _staged(output: Path, replacing: Sequence[Path]) -> Iterator[Path]:
-    """A folder whose files join those in `output` if the block succeeds."""
-    if not output.exists():
-        with atomic(output) as draft:
-            draft.mkdir()
-            yield draft
-        return
-    with TemporaryDirectory(prefix=".unfinished-", dir=output) as name:
-        yield Path(name)
-        for file in replacing:
-            file.unlink()
-        for file in [file for file in Path(name).rglob("*") if file.is_file()]:
-            target = output / file.relative_to(name)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(target)
 
 
 def _mostly_inside(plants: Plants, window: Window) -> Plants:

@@ -1,6 +1,8 @@
 """ultralytics' `.pt` checkpoints, in without running their pickle, and out."""
 
+import copy
 import pickle
+import struct
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,10 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from msdetect.core.errors import InputError
-from msdetect.core.model import DETECTORS, WEIGHTS, Card, Model
+from msdetect.core.errors import ZIP_ERRORS, InputError
+from msdetect.core.model import SLIM, WEIGHTS, Card, Model
 from msdetect.imagery.bands import COLOUR
-from msdetect.networks.upstream import DetectionModel
+from msdetect.networks.detector import stock_network
 from msdetect.networks.weights import build, restore, serialise
 
 _STEM_WIDTHS = {(16, 3): "yolov8n", (32, 3): "yolov8s", (48, 3): "yolov8m", (64, 3): "yolov8l", (80, 3): "yolov8x"}
@@ -42,8 +44,7 @@ def read_checkpoint(path: Path, bands: Sequence[str] | None = None) -> Model:
         arch = _STEM_WIDTHS[width, kernel]
         classes = tuple(map(str, module.names.values() if isinstance(module.names, dict) else module.names))
         ours = Card.model_validate_json(checkpoint[_OURS]) if _OURS in checkpoint else None
-    except (pickle.UnpicklingError, zipfile.BadZipFile, RuntimeError, ValueError, LookupError, AttributeError,
-            TypeError, EOFError, OSError) as error:  # fmt: skip
+    except (*ZIP_ERRORS, pickle.UnpicklingError, AssertionError, AttributeError, struct.error) as error:
         raise _unsupported(path) from error
     named = tuple(bands or (ours.bands if ours else COLOUR))
     if len(named) != channels:
@@ -62,7 +63,9 @@ def _stock_card(arch: str, bands: tuple[str, ...], classes: tuple[str, ...]) -> 
 
 
 def _unsupported(path: Path) -> InputError:
-    return InputError(f"{path} is not a whole ultralytics detection checkpoint. Give one of {', '.join(DETECTORS)}.")
+    return InputError(
+        f"{path} is not a whole ultralytics detection checkpoint. Give one of {', '.join(_STEM_WIDTHS.values())}."
+    )
 
 
 def _load_inert(path: Path) -> dict[str, Any]:
@@ -86,8 +89,11 @@ def _tensors(module: Any, prefix: str) -> Iterator[tuple[str, Tensor]]:
 def write_checkpoint(model: Model, path: Path) -> None:
     """A checkpoint that stock ultralytics loads. The levels that the model does not use never fire."""
     card = model.card
-    stock = DetectionModel(f"{card.arch}.yaml", ch=len(card.bands), nc=len(card.classes), verbose=False)
-    stock.load_state_dict(restore(model).yolo.state_dict(), strict=False)
+    stock, ours = stock_network(card.arch, len(card.bands), len(card.classes)), restore(model).yolo
+    if card.arch == SLIM:
+        head = ours.model[-1]
+        stock.model[-1].cv2[0] = torch.nn.Sequential(*copy.deepcopy(head.cv3[0][:2]), head.cv2[0][2])
+    stock.load_state_dict(ours.state_dict(), strict=False)
     for tower in stock.model[-1].cv3[card.levels :]:
         torch.nn.init.zeros_(tower[-1].weight)
         torch.nn.init.constant_(tower[-1].bias, -20.0)

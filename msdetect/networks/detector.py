@@ -7,25 +7,41 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from msdetect.core.model import SLIM
 from msdetect.networks.targets import Batch, window_counts
-from msdetect.networks.upstream import DetectionModel, get_cfg, v8DetectionLoss
+from msdetect.networks.upstream import DetectionModel, get_cfg, v8DetectionLoss, yaml_model_load
 
 STRIDES = (8, 16, 32)
 _CENTRE_CELL = 2  # Pixels in a cell of the centre map.
 _DENSITY_CELLS = 3  # The density loss compares sums over this many cells each way.
+_COUNTING_GAINS = {"box": 3.0, "dfl": 0.6, "cls": 2.0}  # Whether a plant is there matters more than its outline.
+_STRIDE_32_LAYERS = range(7, 13)
+_FINEST_LAYER = 15
+
+
+def stock_network(arch: str, bands: int, classes: int) -> nn.Module:
+    """As ultralytics builds it. The slim one keeps yolov8n's layer numbers, so that either can start from the other."""
+    layout = yaml_model_load("yolov8n.yaml" if arch == SLIM else f"{arch}.yaml")
+    if arch == SLIM:
+        layers = [*layout["backbone"], *layout["head"]][: _FINEST_LAYER + 1]
+        unused = [-1, 1, "nn.Identity", []]
+        layout["backbone"] = [unused if number in _STRIDE_32_LAYERS else one for number, one in enumerate(layers)]
+        layout["head"] = [*[unused] * 6, [[_FINEST_LAYER], 1, "Detect", ["nc"]]]
+    return DetectionModel(layout, ch=bands, nc=classes, verbose=False)
 
 
 class Detector(nn.Module):
     """ultralytics' network, less the coarse detection levels beyond `levels`, which small plants never reach.
 
     Two extra outputs, used only by the loss, make it tell touching plants apart: where the centres are, and how
-    many plants each cell holds.
+    many plants each cell holds. The slim network also lacks the backbone's coarsest stage, and reads its boxes from
+    the class tower.
     """
 
     def __init__(self, arch: str, bands: int, classes: int, levels: int) -> None:
         super().__init__()
-        self.yolo = DetectionModel(f"{arch}.yaml", ch=bands, nc=classes, verbose=False)
-        self.yolo.args = get_cfg()
+        self.yolo = stock_network(arch, bands, classes)
+        self.yolo.args = get_cfg(overrides=_COUNTING_GAINS if levels == 1 else None)
         head = self.yolo.model[-1]
         for unused in range(head.f[levels - 1] + 1, len(self.yolo.model) - 1):
             self.yolo.model[unused] = nn.Identity()
@@ -35,6 +51,9 @@ class Detector(nn.Module):
             if hasattr(layer, "forward_split"):  # The same sums, in a graph that needs no shapes to split channels.
                 layer.forward = layer.forward_split
         features = head.cv3[0][-1].in_channels
+        self._has_one_tower = arch == SLIM
+        if self._has_one_tower:
+            head.cv2[0] = nn.Sequential(nn.Identity(), nn.Identity(), nn.Conv2d(features, 4 * head.reg_max, 1))
         self.centres = nn.Conv2d(features, (STRIDES[0] // _CENTRE_CELL) ** 2, 1)
         self.density = nn.Conv2d(features, 1, 1)
         for extra, bias in ((self.centres, -5.0), (self.density, 0.0)):
@@ -52,7 +71,7 @@ class Detector(nn.Module):
             outputs.append(x)
         levels = [outputs[source] for source in head.f]
         features = [tower[1](tower[0](level)) for tower, level in zip(head.cv3, levels)]
-        boxes = [tower(level) for tower, level in zip(head.cv2, levels)]
+        boxes = [tower(level) for tower, level in zip(head.cv2, features if self._has_one_tower else levels)]
         return boxes, [tower[2](feature) for tower, feature in zip(head.cv3, features)], features[0]
 
     def forward(self, images: Tensor) -> Tensor:

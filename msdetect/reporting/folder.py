@@ -1,13 +1,11 @@
 """A report's folder, in which only what an earlier report wrote is ever replaced."""
 
-import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from msdetect.core.errors import InputError
-from msdetect.core.files import atomic
+from msdetect.core.files import numbered
+from msdetect.reporting.records import earlier_record, refuse_others_files
 
 SUMMARY = "report.json"
 PAGE = "report.html"
@@ -20,36 +18,12 @@ _FILES = (
 
 def default_folder(name: str, source: Path) -> Path:
     """reports/NAME, with a number if another scene's report is there."""
-    folder, number = Path("reports", name), 1
-    while _earlier(folder).get("source", str(source)) != str(source):
-        number += 1
-        folder = Path("reports", f"{name}-{number}")
-    return folder
+    folders = numbered(Path("reports", name))
+    return next(f for f in folders if earlier_record(f / SUMMARY).get("source", str(source)) == str(source))
 
 
 def check_folder(folder: Path, inputs: Iterable[Path]) -> None:
-    ours, given = _earlier(folder).get("files", ()), {path.resolve() for path in inputs}
-    for path in (folder / name for name in _FILES):
-        if path.resolve() in given or (path.exists() and path.name not in ours):
-            raise InputError(f"The report would replace {path}, which is yours. Choose another folder with -o.")
-
-
-@contextmanager
-def rewriting(folder: Path) -> Iterator[Path]:
-    """Yield a folder whose files, if the block succeeds, take the place of the earlier report's."""
-    with atomic(folder / SUMMARY) as summary:
-        yield summary.parent
-        targets = [folder / name for name in _FILES if name != SUMMARY]
-        for target in filter(Path.exists, targets):
-            target.open("r+b").close()  # On Windows, a file that is open in Excel fails here, before any changes.
-        for target in targets:
-            if summary.with_name(target.name).exists():
-                summary.with_name(target.name).replace(target)
-            else:
-                target.unlink(missing_ok=True)
-
-
-def _earlier(folder: Path) -> dict[str, Any]:
-    with suppress(OSError, TypeError, ValueError):
-        return dict(json.loads((folder / SUMMARY).read_bytes()))
-    return {}
+    """Before the work, not after it."""
+    refuse_others_files(folder / SUMMARY, _FILES)
+    if given := {path.resolve() for path in inputs} & {(folder / name).resolve() for name in _FILES}:
+        raise InputError(f"The report would replace {given.pop()}, which is yours. Choose another folder with -o.")

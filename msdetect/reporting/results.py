@@ -3,8 +3,6 @@
 import itertools
 import json
 import os
-import shutil
-import zipfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
@@ -16,12 +14,13 @@ from affine import Affine
 
 from msdetect.core.areas import Areas
 from msdetect.core.count import Count, CountMap
-from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike, atomic
+from msdetect.core.errors import ZIP_ERRORS, InputError
+from msdetect.core.files import PathLike
 from msdetect.core.grid import LONGITUDE_LATITUDE, Grid
 from msdetect.core.plants import Plants
 from msdetect.core.tables import write_table
 from msdetect.core.vectors import write_features
+from msdetect.reporting.records import recorded
 
 FORMAT_VERSION = 1
 RESULT = "result.json"
@@ -46,9 +45,9 @@ def _source_of(folder: Path) -> Path | None:
 
 def write_count(count: Count, folder: Path, extras: Callable[[Path], dict[str, Any]] | None = None) -> dict[str, Any]:
     """Write or rewrite the folder whole, and return its record. `extras` adds files, and returns keys to record."""
-    with atomic(folder) as draft:
-        draft.mkdir()
-        record = _describe(count, folder) | (extras(draft) if extras else {})
+    record = _describe(count, folder)
+    with recorded(folder / RESULT, record) as draft:
+        record |= extras(draft) if extras else {}
         arrays = {"covered": np.frombuffer(shapely.GeometryCollection(list(count.covered.shapes)).wkb, np.uint8)}
         if count.plants is not None:
             arrays |= {"boxes": count.plants.boxes, "scores": count.plants.scores, "classes": count.plants.classes}
@@ -57,17 +56,7 @@ def write_count(count: Count, folder: Path, extras: Callable[[Path], dict[str, A
             arrays |= {"cells": count.count_map.values, "cell": np.array(count.count_map.cell)}
             _write_count_map(count.count_map, count.grid, draft / "count_map.tif")
         np.savez(draft / _ARRAYS, allow_pickle=False, **arrays)
-        record["files"] = sorted([RESULT, *(path.name for path in draft.iterdir())])
-        (draft / RESULT).write_text(json.dumps(record, indent=2, ensure_ascii=False), encoding="utf-8")
-        _carry_over(folder, draft)
     return record
-
-
-def _carry_over(old: Path, new: Path) -> None:
-    """Keep whatever else the user has put in the folder."""
-    if old.is_dir():
-        ours = {*(_record(old).get("files", ()) if _source_of(old) else ()), *(path.name for path in new.iterdir())}
-        shutil.copytree(old, new, ignore=lambda at, _: ours if Path(at) == old else (), dirs_exist_ok=True)
 
 
 def _describe(count: Count, folder: Path) -> dict[str, Any]:
@@ -83,6 +72,7 @@ def _describe(count: Count, folder: Path) -> dict[str, Any]:
         "date": count.date,
         "grid": {"width": grid.width, "height": grid.height, "transform": list(grid.transform[:6]), "crs": grid.crs},
         "model": count.model,
+        "doubts": list(count.doubts),
     }
 
 
@@ -121,19 +111,12 @@ def read_count(folder: PathLike) -> Count:
             plants = Plants(arrays["boxes"], arrays["scores"], arrays["classes"], tuple(record["classes"]))
         if "cells" in arrays:
             count_map = CountMap(arrays["cells"], tuple(arrays["cell"].tolist()))
-        grid = Grid(**(record["grid"] | {"transform": Affine(*record["grid"]["transform"])}))
+        grid = Grid.restored(**record["grid"])
         covered = Areas(shapely.get_parts(shapely.from_wkb(arrays["covered"].tobytes())))
         about = {"bands": tuple(record["bands"]), "date": record["date"], "model": record["model"]}
+        about["doubts"] = tuple(record["doubts"])
         return Count(_source(record, folder), grid, covered, plants, count_map, **about)
-    except (
-        OSError,
-        ValueError,
-        KeyError,
-        TypeError,
-        EOFError,
-        zipfile.BadZipFile,
-        shapely.errors.ShapelyError,
-    ) as error:
+    except (*ZIP_ERRORS, AttributeError, shapely.errors.ShapelyError) as error:
         raise InputError(f"The result in {folder} is damaged ({error}). Count the scene again.") from error
 
 

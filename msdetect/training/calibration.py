@@ -1,5 +1,6 @@
 """Choosing thresholds on held-out ground, and saying how well they count there."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,18 +14,21 @@ from msdetect.core.model import Card
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.counting.boxes import as_plants, candidates, on_ground, suppress_overlaps
-from msdetect.counting.count_maps import cell_counts, padded_extent
+from msdetect.counting.count_maps import cell_counts, near_ground, padded_extent
+from msdetect.counting.doubts import learn_foliage
 from msdetect.counting.runtime import Runtime
 from msdetect.counting.scale import typical_size
+from msdetect.counting.scan import as_picture
 from msdetect.counting.tiles import aligned_up
 from msdetect.imagery.brightness import FILL
 from msdetect.training.samples import Sample
 
 CONFIDENCES = np.arange(0.03, 0.9, 0.005).round(3)
-IOUS = np.array([0.2, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7])
+IOUS = np.array([0.1, 0.2, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7])
 _USUAL_CONFIDENCE, _USUAL_IOU = 0.3, 0.45
 MATCH_RADIUS = 0.6  # Of the plants' typical size.
 _FOLDS = 10
+_MOST_DESCRIBED = 60
 
 Figures = dict[str, float | None]
 
@@ -87,15 +91,25 @@ def _with_typical_plants(card: Card, found: list[Plants]) -> Card:
     return card.but(plant_pixels=(min(sizes), max(sizes)), typical_score=float(np.median(pooled.scores)))
 
 
+def with_foliage(card: Card, samples: Sequence[Sample]) -> Card:
+    """The card with a description of the labelled plants, by which `count` notices other imagery."""
+    planted = [sample for sample in samples if len(sample.plants)]
+    chosen = planted[:: math.ceil(len(planted) / _MOST_DESCRIBED)]
+    return card.but(foliage=learn_foliage([as_picture(s.data, card.bands) for s in chosen], [s.plants for s in chosen]))
+
+
 def regressor_counts(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> tuple[np.ndarray, list[int]]:
     """Each sample's count in one pass, and its trait if the network classifies."""
-    totals, traits = [], []
-    for sample in samples:
+
+    def count(sample: Sample) -> tuple[float, list[int]]:
         image = Window(0, 0, *sample.valid.shape[::-1])
-        ((windows, *logits),) = runtime.infer([_padded(sample, padded_extent(image, card.border))])
-        totals.append(cell_counts(windows[0], image, card.border).sum(dtype=float))
-        traits += [int(scores.argmax()) for scores in logits]
-    return np.array(totals), traits
+        extent = padded_extent(image, card.border)
+        ((windows, *logits),) = runtime.infer([_padded(sample.data, extent, FILL)])
+        windows = near_ground(windows, _padded(sample.valid[None], extent, False)[0])
+        return cell_counts(windows[0], image, card.border).sum(dtype=float), [int(one.argmax()) for one in logits]
+
+    totals, traits = zip(*ordered_map(count, samples, runtime.workers))
+    return np.array(totals), [trait for own in traits for trait in own]
 
 
 def regressor_figures(totals: np.ndarray, traits: list[int], samples: Sequence[Sample], unbias: bool) -> Figures:
@@ -118,15 +132,15 @@ def _figures(found: np.ndarray, actual: np.ndarray) -> Figures:
     return {**count_errors(found, actual), "plants": int(actual.sum()), "areas": len(actual)}
 
 
-def _padded(sample: Sample, extent: Window) -> np.ndarray:
-    height, width = sample.valid.shape
+def _padded(planes: np.ndarray, extent: Window, fill: int) -> np.ndarray:
+    height, width = planes.shape[1:]
     margins = ((0, 0), (-extent.top, extent.bottom - height), (-extent.left, extent.right - width))
-    return np.pad(sample.data, margins, constant_values=FILL)
+    return np.pad(planes, margins, constant_values=fill)
 
 
 def network_input(sample: Sample) -> np.ndarray:
     height, width = sample.valid.shape
-    return _padded(sample, Window(0, 0, aligned_up(width), aligned_up(height)))
+    return _padded(sample.data, Window(0, 0, aligned_up(width), aligned_up(height)), FILL)
 
 
 def _candidates(runtime: Runtime, sample: Sample) -> np.ndarray:

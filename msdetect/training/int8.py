@@ -14,44 +14,55 @@ import numpy as np
 from msdetect.core.model import INT8_GRAPH, INT8_WEIGHTS, Model
 from msdetect.core.offline import offline_import
 from msdetect.counting.openvino_runtime import OpenVinoRuntime, openvino, read_graph
-from msdetect.training.calibration import network_input, score_detector
+from msdetect.training.calibration import Figures, network_input, regressor_counts, regressor_figures, score_detector
 from msdetect.training.samples import Sample
 
 logger = logging.getLogger(__name__)
 
 _FEWEST_PLANTS = 600  # Fewer cannot show a change of half a percent.
 _COUNT_TOLERANCE, _F1_TOLERANCE = 0.005, 0.004
+_MAE_TOLERANCE = 1.05  # For a regressor, which has no F1.
 _RANGE_SAMPLES, _RANGE_SIDE = 24, 512
 _MOST_SAMPLES = 60
 
 
 def with_int8_if_free(model: Model, samples: Sequence[Sample]) -> Model:
-    """The detector with an int8 graph if, on these held-out samples, it counts as the exact one does."""
+    """The model with an int8 graph if, on these held-out samples, it counts as the exact one does."""
     samples = samples[:_MOST_SAMPLES]
     if sum(len(sample.plants) for sample in samples) < _FEWEST_PLANTS:
         return model
     quantised = replace(model, parts=model.parts | _quantise(model, samples))
-    exact, rough = (score_detector(model.card, OpenVinoRuntime(one), samples) for one in (model, quantised))
-    drift, loss = ((exact[key] or 0) - (rough[key] or 0) for key in ("accuracy", "f1"))
-    is_free = abs(drift) <= _COUNT_TOLERANCE and loss <= _F1_TOLERANCE
+    exact, rough = (_figures(one, samples) for one in (model, quantised))
+    drift, *losses = ((exact.get(key) or 0) - (rough.get(key) or 0) for key in ("accuracy", "f1", "trait_accuracy"))
+    errs_alike = model.card.is_detector or (rough["mae"] or 0) <= _MAE_TOLERANCE * (exact["mae"] or 0)
+    is_free = abs(drift) <= _COUNT_TOLERANCE and max(losses) <= _F1_TOLERANCE and errs_alike
     logger.info(f"8-bit integers move the held-out count by {-drift:+.1%}, so they are {'not ' * (not is_free)}used.")
     return quantised if is_free else model
+
+
+def _figures(model: Model, samples: Sequence[Sample]) -> Figures:
+    if model.card.is_detector:
+        return score_detector(model.card, OpenVinoRuntime(model), samples)
+    return regressor_figures(*regressor_counts(model.card, OpenVinoRuntime(model), samples), samples, unbias=False)
 
 
 def _quantise(model: Model, samples: Sequence[Sample]) -> dict[str, bytes]:
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF makes it lament a missing GPU.
     with offline_import():
         import nncf
+        from openvino._offline_transformations import apply_moc_transformations
     nncf.set_log_level(logging.ERROR)
     views = [network_input(sample)[None, :, :_RANGE_SIDE, :_RANGE_SIDE] for sample in samples[:_RANGE_SAMPLES]]
+    graph = read_graph(model)
+    apply_moc_transformations(graph, False)  # Makes each SiLU one operation, which then fuses with its convolution.
     with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         graph = nncf.quantize(
-            read_graph(model),
+            graph,
             nncf.Dataset(views, lambda view: view / np.float32(255)),
             preset=nncf.QuantizationPreset.MIXED,
             subset_size=len(views),
-            # Box coordinates need more than 8 bits.
-            ignored_scope=nncf.IgnoredScope(patterns=["^/(?!model\\.|cv[23]\\.)"], validate=False),
+            # Box coordinates and counts need more than 8 bits.
+            ignored_scope=nncf.IgnoredScope(patterns=["^/(?!model\\.|cv[23]\\.|encoder/)"], validate=False),
             # Seven-bit weights give the same sums on CPUs with and without VNNI.
             advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
         )

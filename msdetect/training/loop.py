@@ -74,7 +74,7 @@ def fit(
             optimiser.step()
             optimiser.zero_grad()
         run.steps, run.seconds = run.steps + 1, time.monotonic() - started
-        if error and int(progress() * recipe.checks) > run.checks:
+        if error and int(progress() * recipe.checks) > max(run.checks, recipe.first_check - 1):
             _keep_if_best(run, network, error(), int(progress() * recipe.checks))
         if state and run.seconds - saved > _SAVE_EVERY_SECONDS:
             saved = run.seconds

@@ -2,17 +2,18 @@
 
 import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from msdetect.core.errors import InputError
-from msdetect.core.model import DETECTORS, REGRESSORS
+from msdetect.core.model import DETECTORS, REGRESSORS, SLIM, STARTER, STARTERS, WITH_ATTENTION
 
 _ENOUGH_EPOCHS = 200
 
 
 @dataclass(frozen=True)
 class Recipe:
-    arch: str = "yolov8n"
+    arch: str = SLIM
     levels: int = 1
     weights: str | None = "starter"
     fresh_stem: bool = False
@@ -21,14 +22,14 @@ class Recipe:
     scale: float | None = None
     plant_pixels: float = 16.0
     spacing_pixels: float = 21.0
-    sigma: float = 8.0  # A regressor's Gaussian around each plant, in working pixels.
+    sigma: float = 4.0  # A regressor's Gaussian around each plant, in working pixels.
 
     # The run ends after `epochs` if set, else `steps`; or after `minutes` if that is sooner.
-    steps: int | None = 3000
+    steps: int | None = 5000
     epochs: int | None = None
     minutes: float | None = 17.0
     batch: int = 32
-    crop: int = 128
+    crop: int = 96
     crops_per_epoch: int | None = None  # For each scene. By default an epoch's crops add up to the labelled area.
 
     optimiser: Literal["muon", "adamw", "sgd"] = "muon"
@@ -41,34 +42,41 @@ class Recipe:
     zoom: float = 1.25  # Crops are enlarged or shrunk by up to this factor.
     jitter: float = 1.0  # The strength of changes in light, colour, blur and noise.
     band_dropout: float = 0.2  # The share of crops, from over three bands, in which some bands stand in for others.
-    near_plants: float = 0.75  # The share of crops placed around a plant instead of anywhere.
+    near_plants: float = 0.9  # The share of crops placed around a plant instead of anywhere.
 
     thresholds: tuple[float, float] | None = None  # Confidence and IoU; calibrated if None.
-    checks: int = 12  # How often a regressor is scored on held-out plots, to keep its best state.
+    checks: int = 10  # How often a regressor is scored on held-out plots, to keep its best state,
+    first_check: int = 8  # less the early ones, which cost time and never win while the rate is high.
     merge: Literal["strip", "paper"] = "strip"
     border: Literal["padded", "paper"] = "padded"
     int8: bool = True  # Count in 8-bit integers on a CPU, if held-out ground shows that this costs nothing.
+
+    @property
+    def weights_file(self) -> Path | None:
+        if self.weights == "starter":
+            return STARTERS.get(self.arch, STARTER)
+        return Path(self.weights) if self.weights else None
 
     def steps_for(self, crops_per_epoch: float) -> int | None:
         """How many steps to take; None to use all the minutes. Little labelled ground is learnt in fewer."""
         epoch = crops_per_epoch / self.batch
         if self.epochs:
             return math.ceil(self.epochs * epoch)
-        return self.steps and min(self.steps, max(self.steps // 3, math.ceil(_ENOUGH_EPOCHS * epoch)))
+        return self.steps and min(self.steps, max(self.steps // 4, math.ceil(_ENOUGH_EPOCHS * epoch)))
 
 
-_REGRESSOR = Recipe(weights=None, steps=3000, crop=160, batch=16, rate=6e-3, int8=False)
+_REGRESSOR = Recipe(weights=None, batch=24, rate=6e-3)
 
 PRESETS = {
     "tobacco-paper": Recipe(
-        levels=3, fresh_stem=True, weights=None, scale=1.0, epochs=200, minutes=None, batch=128, crop=640,
-        optimiser="sgd", schedule="linear", rate=0.01, momentum=0.937, decay=5e-4, turn=False, zoom=1.5,
+        arch="yolov8n", levels=3, fresh_stem=True, weights=None, scale=1.0, epochs=200, minutes=None, batch=128,
+        crop=640, optimiser="sgd", schedule="linear", rate=0.01, momentum=0.937, decay=5e-4, turn=False, zoom=1.5,
         band_dropout=0.0, near_plants=0.0, thresholds=(0.25, 0.5), merge="paper", int8=False,
     ),
     "soybean-paper": Recipe(
         arch="plotcounter", weights=None, scale=0.5, sigma=20.0, epochs=500, minutes=None, batch=8, crop=512,
         crops_per_epoch=20, optimiser="sgd", schedule="stepped", rate=0.01, momentum=0.95, decay=5e-4, turn=False,
-        zoom=1.0, jitter=0.0, band_dropout=0.0, near_plants=1.0, checks=500, border="paper", int8=False,
+        zoom=1.0, jitter=0.0, band_dropout=0.0, near_plants=1.0, checks=500, first_check=1, border="paper", int8=False,
     ),
 }  # fmt: skip
 
@@ -96,10 +104,14 @@ def choose_recipe(
     recipe = PRESETS[preset] if preset else _REGRESSOR if arch in REGRESSORS else Recipe()
     if on_gpu and not preset:
         recipe = replace(recipe, steps=6000, batch=32, crop=192)
+    elif arch in WITH_ATTENTION and not preset:  # They need more context, and a CPU has time only for small batches.
+        recipe = replace(recipe, batch=6, crop=128)
     if minutes or epochs:
         recipe = replace(recipe, steps=None, minutes=minutes, epochs=epochs)
     if arch and arch != recipe.arch:
-        recipe = replace(recipe, arch=arch, weights=None)
+        recipe = replace(recipe, arch=arch, weights=recipe.weights if arch in STARTERS else None)
+    if recipe.arch == SLIM:
+        recipe = replace(recipe, levels=1)
     if weights:
         recipe = replace(recipe, weights=None if weights == "none" else weights)
     return replace(recipe, batch=batch or recipe.batch, fresh_stem=fresh_stem or recipe.fresh_stem)

@@ -18,7 +18,6 @@ from msdetect.imagery.brightness import FILL
 from msdetect.imagery.masks import mask_of
 from msdetect.imagery.working import WorkingImage
 from msdetect.labels.dataset import LabelledScene
-from msdetect.training.splits import labelled_ground
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +66,7 @@ def _blocks(item: LabelledScene, trait: int, card: Card, point_box: float) -> li
     centres = moved.centres.clip(0, np.array(image.window[2:]) - 1e-3)
     plants = Plants.from_centres(centres, sizes, classes=moved.classes, names=moved.names)
     blocks, longest = [], _DETECTOR_SIDE if card.is_detector else _REGRESSOR_SIDE
-    for part in shapely.get_parts(shapely.transform(labelled_ground(item), lambda xy: xy * image.scale)):
+    for part in shapely.get_parts(shapely.transform(item.ground, lambda xy: xy * image.scale)):
         if part.area < 1:
             continue
         bounds = Window(*(round(edge) for edge in part.bounds)).intersection(image.window)

@@ -19,11 +19,6 @@ _FEWEST_IN_A_BLOCK = 8
 Piece = tuple[int, shapely.Geometry]  # A scene's number, and a shape in its pixels.
 
 
-def labelled_ground(item: LabelledScene) -> shapely.Geometry:
-    whole = shapely.box(*item.scene.grid.window)
-    return whole if item.labels.complete is None else item.labels.complete.union() & whole
-
-
 def hold_out(
     labelled: Sequence[LabelledScene], seed: int = 0, strata: Sequence[str] | None = None
 ) -> tuple[list[LabelledScene], list[LabelledScene]]:
@@ -36,8 +31,8 @@ def hold_out(
     held: dict[int, LabelledScene] = {}
     for piece in _in_fair_order(labelled, total, np.random.default_rng(seed), strata):
         for index, shape in same_ground.everywhere(piece):
-            before = labelled_ground(held[index]) if index in held else shapely.Polygon()
-            held[index] = _within(labelled[index], before | (shape & labelled_ground(labelled[index])))
+            before = held[index].ground if index in held else shapely.Polygon()
+            held[index] = _within(labelled[index], before | (shape & labelled[index].ground))
         if sum(len(item.labels.plants) for item in held.values()) >= HELD_OUT_SHARE * total:
             break
     validation = _with_ground([held[index] for index in sorted(held)])
@@ -49,9 +44,9 @@ def apart_from(labelled: Sequence[LabelledScene], validation: Sequence[LabelledS
     same_ground = _SameGround([*labelled, *validation])
     kept = list(labelled)
     for number, item in enumerate(validation, len(labelled)):
-        for index, shape in same_ground.everywhere((number, labelled_ground(item))):
+        for index, shape in same_ground.everywhere((number, item.ground)):
             if index < len(kept):
-                kept[index] = _within(kept[index], labelled_ground(kept[index]) - shape)
+                kept[index] = _within(kept[index], kept[index].ground - shape)
     if not any(len(item.labels.plants) for item in kept):
         raise InputError(
             f"No labelled plants in {labelled[0].scene.path} are left to train on once the validation ground is set "
@@ -61,7 +56,7 @@ def apart_from(labelled: Sequence[LabelledScene], validation: Sequence[LabelledS
 
 
 def _with_ground(items: list[LabelledScene]) -> list[LabelledScene]:
-    return [item for item in items if labelled_ground(item).area >= 16**2]
+    return [item for item in items if item.ground.area >= 16**2]
 
 
 def _within(item: LabelledScene, ground: shapely.Geometry) -> LabelledScene:
@@ -86,7 +81,7 @@ def _in_fair_order(
 
 def _cut(item: LabelledScene, blocks: int) -> list[shapely.Geometry]:
     """The labelled ground in about this many compact blocks; separate patches stay apart."""
-    ground = labelled_ground(item)
+    ground = item.ground
     if blocks <= 1:
         return [ground]
     side, pieces = math.sqrt(ground.area / blocks), []

@@ -15,12 +15,13 @@ from msdetect import __version__
 from msdetect.core.errors import InputError
 from msdetect.core.files import cache_folder, fingerprint
 from msdetect.core.model import Card, Model, read_model
+from msdetect.counting.tiles import aligned_up
 from msdetect.counting.torch_runtime import TorchRuntime
 from msdetect.labels.dataset import LabelledScene
 from msdetect.networks.export import to_model
 from msdetect.networks.weights import build, transfer
 from msdetect.training.augment import Augmenter, dropout_subsets
-from msdetect.training.calibration import calibrate_detector, gain, regressor_counts, regressor_figures
+from msdetect.training.calibration import calibrate_detector, gain, regressor_counts, regressor_figures, with_foliage
 from msdetect.training.crops import Cropper
 from msdetect.training.loop import fit
 from msdetect.training.recipe import Recipe
@@ -30,6 +31,7 @@ from msdetect.training.sizing import choose_sizing
 logger = logging.getLogger(__name__)
 
 _FINISHING_SECONDS = 12
+_CROP_PER_PLANT = 2
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,9 @@ def train_model(job: Job, name: str = "model") -> Model:
     """Train and calibrate. The same job, started again after an interruption, goes on where it stopped."""
     started = time.monotonic()
     card, training, validation = _prepare(job)
-    start = starting_model(job.recipe.weights) if job.recipe.weights else None
+    start = starting_model(job.recipe.weights_file) if job.recipe.weights_file else None
     network = _network(job, card, start, training)
-    recipe = job.recipe
+    recipe = _with_room_for_plants(job.recipe, training)
     state = cache_folder("training") / fingerprint(
         __version__, card, recipe, job.seed, start and start.id, *(part for s in training for part in _content(s))
     )
@@ -70,7 +72,7 @@ def train_model(job: Job, name: str = "model") -> Model:
 
     def plot_error() -> float:
         totals, traits = regressor_counts(card, TorchRuntime(network), validation)
-        return regressor_figures(totals, traits, validation, unbias=False)["mae"] or 0.0
+        return regressor_figures(totals, traits, validation, unbias=recipe.border == "padded")["mae"] or 0.0
 
     crops = Cropper(training, recipe, augment, job.device)
     run = fit(network, crops, recipe, seed=job.seed, state=state, error=None if card.is_detector else plot_error)
@@ -83,7 +85,8 @@ def train_model(job: Job, name: str = "model") -> Model:
         "weights": start.name if start else "none",
         "seed": job.seed,
     }
-    model = to_model(name, _calibrate(card, network, validation, recipe).but(training=history), network)
+    card = _calibrate(card, network, validation, recipe).but(training=history)
+    model = to_model(name, with_foliage(card, [*training, *validation]), network)
     if recipe.int8:
         from msdetect.training.int8 import with_int8_if_free
 
@@ -92,12 +95,12 @@ def train_model(job: Job, name: str = "model") -> Model:
     return model
 
 
-def starting_model(weights: str) -> Model:
-    if Path(weights).suffix.lower() != ".pt":
+def starting_model(weights: Path) -> Model:
+    if weights.suffix.lower() != ".pt":
         return read_model(weights)
     from msdetect.networks.checkpoints import read_checkpoint
 
-    return read_checkpoint(Path(weights))
+    return read_checkpoint(weights)
 
 
 def _prepare(job: Job) -> tuple[Card, list[Sample], list[Sample]]:
@@ -131,6 +134,16 @@ def _prepare(job: Job) -> tuple[Card, list[Sample], list[Sample]]:
         return samples
 
     return card, load(job.training), load(job.validation)
+
+
+def _with_room_for_plants(recipe: Recipe, samples: Sequence[Sample]) -> Recipe:
+    """Larger crops, and fewer, where some plants are much larger than those that set the scale."""
+    sides = np.concatenate([sample.plants.sizes.max(axis=1) for sample in samples])
+    crop = min(aligned_up(_CROP_PER_PLANT * np.percentile(sides, 95)), 3 * recipe.crop)
+    if crop <= recipe.crop:
+        return recipe
+    batch = max(min(recipe.batch, 8), round(recipe.batch * (recipe.crop / crop) ** 2))
+    return replace(recipe, crop=crop, batch=batch)
 
 
 def _content(sample: Sample) -> tuple[bytes, ...]:

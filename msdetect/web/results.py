@@ -64,7 +64,7 @@ def describe(
         "model": count.model.get("name"),
         "calibrated": count.model.get("validation") is not None,
         "has_plants": count.plants is not None,
-        "doubts": record.get("doubts", []),
+        "doubts": list(count.doubts),
         "figures": _figures(count) | _variety(record) | emergence(count.total, seeds, manual),
         "report": report and project.name(report),
         "summary": report and json.loads((report / SUMMARY).read_bytes()),

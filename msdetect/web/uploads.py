@@ -16,6 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from msdetect.core.errors import InputError
+from msdetect.core.files import UNFINISHED, numbered
 from msdetect.core.model import read_model
 from msdetect.core.vectors import read_areas
 from msdetect.imagery.raster import Raster
@@ -26,7 +27,6 @@ IMAGES = (".tif", ".tiff", ".png", ".jpg", ".jpeg")  # No VRT, since one can nam
 SIDECARS = (".tfw", ".jgw", ".pgw", ".prj", ".shx", ".dbf", ".cpg")
 ACCEPTED = (*IMAGES, *itertools.chain(*KINDS.values()), *SIDECARS)
 MAX_FILES = 500
-_UNFINISHED = ".unfinished-"
 _ABANDONED_SECONDS = 24 * 3600
 _PARSING: dict[str, Any] = {
     "MAX_MEMORY_FILE_SIZE": 0,
@@ -47,7 +47,7 @@ async def receive_upload(request: Request, project: Project) -> Upload:
     parent = project.inside(project.root / UPLOADS)
     parent.mkdir(exist_ok=True)
     _clear_abandoned(parent)
-    staging = Path(tempfile.mkdtemp(prefix=_UNFINISHED, dir=parent))
+    staging = Path(tempfile.mkdtemp(prefix=UNFINISHED, dir=parent))
     try:
         form = _Form(staging)
         await form.read(request)
@@ -61,7 +61,7 @@ async def receive_upload(request: Request, project: Project) -> Upload:
 
 def _clear_abandoned(parent: Path) -> None:
     """A killed server leaves half an upload, which may be gigabytes in a hidden folder."""
-    for folder in parent.glob(f"{_UNFINISHED}*"):
+    for folder in parent.glob(f"{UNFINISHED}*"):
         with suppress(OSError):
             if all(time.time() - path.stat().st_mtime > _ABANDONED_SECONDS for path in (folder, *folder.iterdir())):
                 shutil.rmtree(folder)
@@ -130,8 +130,7 @@ def _check(files: list[Path]) -> None:
 
 def _publish(files: list[Path], parent: Path) -> Path:
     stem = file_stem(min((file.stem for file in files), key=len))
-    for number in itertools.count(1):
-        folder = parent / (f"{stem}-{number}" if number > 1 else stem)
+    for folder in numbered(parent / stem):
         with suppress(FileExistsError):
             folder.mkdir()
             break

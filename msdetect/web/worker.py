@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from msdetect.core.errors import InputError
+from msdetect.core.errors import InputError, explained
 from msdetect.core.progress import listen
 
 _NICENESS = 5  # Map tiles come first.
@@ -39,8 +39,8 @@ def _outcome(kind: str, options: dict[str, Any]) -> tuple[Any, ...]:
         from msdetect.web import tasks
 
         return "done", getattr(tasks, kind)(**options)
-    except (InputError, OSError) as error:
-        return "failed", str(error), True
+    except (InputError, OSError, MemoryError) as error:
+        return "failed", explained(error), True
     except Exception as error:
         traceback.print_exc()
         return "failed", f"msdetect met a fault of its own ({error!r}). Its terminal shows the details.", False

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -119,7 +120,7 @@ def _recipe(arch: str, preset: str | None, **options: Any) -> Recipe:
     """Under either preset, detectors and regressors each train as in the paper that describes their kind."""
     if preset in PRESETS:
         preset = "soybean-paper" if arch in REGRESSORS else "tobacco-paper"
-    return choose_recipe(arch=arch, preset=preset, **options)
+    return replace(choose_recipe(arch=arch, preset=preset, **options), int8=False)  # Its models are not kept.
 
 
 def _band_sets(bands: Names, scenes: Sequence[Scene]) -> list[tuple[str, ...]]:

@@ -137,7 +137,6 @@ class _Job:
         record: dict[str, Any] = {
             "settings": {**self.options, **settings, "scale": counted.image.scale.tolist()},
             "calibrated": card.validation is not None,
-            "doubts": list(counted.doubts),
         }
         if card.task:
             record |= {"task": card.task} | named_trait(counted.trait_logits, card)

@@ -1,11 +1,10 @@
 """`msdetect demo`: the whole path, on a simulated field."""
 
-import itertools
 import logging
 from pathlib import Path
 from typing import Any
 
-from msdetect.core.files import PathLike
+from msdetect.core.files import PathLike, unused
 from msdetect.workflows.count import count
 from msdetect.workflows.simulate import simulate
 from msdetect.workflows.stack import stack
@@ -18,8 +17,7 @@ def demo(
     directory: PathLike | None = None, *, minutes: float = 1.5, seed: int = 0, force: bool = False
 ) -> dict[str, Any]:
     """Simulate a tobacco flight, stack it, train on its labels, and count a plot that they do not cover."""
-    unused = (Path(f"msdetect-demo{f'-{number}' * (number > 1)}") for number in itertools.count(1))
-    folder = Path(directory) if directory else next(path for path in unused if not path.exists())
+    folder = Path(directory) if directory else unused(Path("msdetect-demo"))
     logger.info(f"1/4 Simulating a flight over tobacco in {folder}")
     field = simulate(folder, seed=seed, force=force)
     logger.info("2/4 Aligning and stacking its seven bands")

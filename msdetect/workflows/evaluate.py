@@ -115,7 +115,7 @@ def _score_all(truths: Sequence[Truth], scorer: Scorer, folder: Path) -> list[tu
         for name, rgb in _pictures(score, counted).items():
             if rgb is not None:
                 write_picture(folder / f"{stem}-{name}.jpg", rgb)
-        return score, truth.rows(score, counted, scorer), counted.doubts
+        return score, truth.rows(score, counted, scorer), counted.count.doubts
 
     if len(truths) == 1 or any(one.scene.grid.width * one.scene.grid.height > _SMALL_PIXELS for one in truths):
         return list(map(run, zip(truths, stems)))
@@ -146,7 +146,9 @@ def _summary(scores: Sequence[Score], rows: list[Row], scorer: Scorer, scene: Sc
 
 
 def _write_tables(result: Row, truths: Sequence[Truth], scores: Sequence[Score], folder: Path) -> None:
-    write_rows(folder / "summary.csv", [{k: v for k, v in result.items() if not isinstance(v, list | dict)}])
+    write_rows(
+        folder / "summary.csv", [{k: v for k, v in result.items() if k != "folder" and not isinstance(v, list | dict)}]
+    )
     write_rows(folder / "scenes.csv", result["scenes"])
     scatter_chart({result["model"]: result["scenes"]}, folder / "scatter.png")
     if not result["sweep"]:

@@ -14,7 +14,7 @@ from typing import Any
 import shapely
 
 from msdetect.core.areas import Areas
-from msdetect.core.errors import InputError
+from msdetect.core.errors import InputError, how_to_install
 from msdetect.core.files import PathLike
 from msdetect.core.labels import Labels
 from msdetect.core.model import Model
@@ -81,7 +81,7 @@ def open_in_labelme(folder: PathLike) -> bool:
     """Start Labelme on a folder and leave it running. False, with a remark, where that cannot be done."""
     program = [sys.executable, "-P", "-m", "labelme"] if find_spec("labelme") else [which("labelme") or ""]
     if not program[0]:
-        logger.info('Labelme is not installed. To get it, run in the msdetect folder: pip install ".[labelme]"')
+        logger.info(how_to_install("labelme"))
         return False
     if sys.platform not in ("win32", "darwin") and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
         logger.info("There is no display on which to open Labelme.")

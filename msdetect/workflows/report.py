@@ -1,6 +1,5 @@
 """`msdetect report`: from counts to plots, rows, gaps, survival and an error bar."""
 
-import json
 import logging
 import threading
 from collections.abc import Iterator, Sequence
@@ -24,11 +23,12 @@ from msdetect.reporting.canopy import available_indices, measure_canopies
 from msdetect.reporting.checks import draw_sample, read_check
 from msdetect.reporting.exports import write_map_layers, write_plot_files
 from msdetect.reporting.figures import photograph
-from msdetect.reporting.folder import PAGE, SUMMARY, check_folder, default_folder, rewriting
+from msdetect.reporting.folder import PAGE, SUMMARY, check_folder, default_folder
 from msdetect.reporting.inputs import of_classes, open_imagery, read_result
 from msdetect.reporting.page import write_page
 from msdetect.reporting.plot_columns import plot_columns
 from msdetect.reporting.plot_tables import as_records, warn_of_cut_plots
+from msdetect.reporting.records import recorded
 from msdetect.reporting.summary import summarise
 from msdetect.reporting.survey import Survey
 
@@ -75,7 +75,7 @@ def report(
         sown = read_sowing(sowing, placed) if sowing and placed else None
 
         flights = line_up(labels, counts, placed)
-        _warn_of_cut_plots(flights)
+        _warn_of_weak_counts(flights)
         if check is not None:
             draw_sample(count, folder / "check", check, seed)
         checked = read_check(count, folder / "check", classes)
@@ -93,7 +93,7 @@ def report(
 
 
 def _write(folder: Path, survey: Survey, summary: dict[str, Any], inputs: dict[str, str]) -> dict[str, Any]:
-    with rewriting(folder) as draft:
+    with recorded(folder / SUMMARY, summary) as draft:
         wide = None
         if survey.latest.plots:
             wide, long = plot_columns(survey)
@@ -102,8 +102,6 @@ def _write(folder: Path, survey: Survey, summary: dict[str, Any], inputs: dict[s
         write_map_layers(draft, survey)
         advance(_STAGE, 3, _STEPS)
         write_page(draft / PAGE, survey, summary, wide, inputs)
-        summary["files"] = sorted([SUMMARY, *(path.name for path in draft.iterdir())])
-        (draft / SUMMARY).write_text(json.dumps(summary, ensure_ascii=False, allow_nan=False), encoding="utf-8")
     advance(_STAGE, _STEPS, _STEPS)
     return summary
 
@@ -141,8 +139,10 @@ def _in_date_order(paths: list[Path], counts: list[Count]) -> tuple[list[Path], 
     return paths, names, counts
 
 
-def _warn_of_cut_plots(flights: list[Flight]) -> None:
+def _warn_of_weak_counts(flights: list[Flight]) -> None:
     for flight in flights:
+        for doubt in flight.count.doubts:
+            logger.warning("%s: %s", flight.label, doubt)
         if flight.plots and flight.counted:
             warn_of_cut_plots(flight.plots, flight.counted, f"The imagery of {flight.label}")
 

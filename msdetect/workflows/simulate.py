@@ -1,16 +1,14 @@
 """Simulated imagery whose true count is known."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike, atomic, refuse_to_replace
+from msdetect.core.files import PathLike, refuse_to_replace, together
 from msdetect.simulation import flight, trial
 from msdetect.simulation.tobacco import STAGES
 
-_SIZE, _SMALLEST, _LARGEST = 54.0, 15, 150
+_SIZE, _SMALLEST, _LARGEST = 54.0, 15, 175
 _PLOTS, _MOST_PLOTS = 60, 2000
 
 
@@ -63,7 +61,7 @@ def _tobacco(directory: Path, seed: int, stage: int, size: float, force: bool) -
     }
     for path in (*mosaics, *paths.values()):
         refuse_to_replace(path, force)
-    with _together(paths["plot"]) as staging:
+    with together(directory, record=flight.PLOT_FILE) as staging:
         truth, labelled = flight.write_flight(staging, seed, stage, size)
     return {
         "truth": truth,
@@ -84,26 +82,14 @@ def _soybean(directory: Path, seed: int, plots: int, force: bool) -> dict[str, A
     }
     for path in paths.values():
         refuse_to_replace(path, force)
-    with _together(paths["table"]) as staging:
+    # The plots of a larger trial would not be in the table.
+    plots_there = (path for part in ("train", "test") for path in paths[part].glob(trial.PLOT_PATTERN))
+    earlier = [path for path in plots_there if path.suffix in (".jpg", ".txt")]
+    with together(directory, earlier, trial.TABLE_FILE) as staging:
         truth, labelled = trial.write_trial(staging, seed, plots)
-        for folder in (paths["train"], paths["test"]):
-            for earlier in folder.glob(trial.PLOT_PATTERN):  # Those of a larger trial would not be in the table.
-                if earlier.suffix in (".jpg", ".txt"):
-                    earlier.unlink()
     return {"truth": truth, "labelled": labelled, "plots": plots} | {key: str(path) for key, path in paths.items()}
 
 
 def _check_range(option: str, value: float, lowest: int, highest: int) -> None:
     if not lowest <= value <= highest:
         raise InputError(f"{option} is {value:g}. Give a number from {lowest} to {highest}.")
-
-
-@contextmanager
-def _together(last: Path) -> Iterator[Path]:
-    """Yield a folder whose files move beside `last` once all are written, leaving other files there alone."""
-    with atomic(last) as draft:
-        yield draft.parent
-        for written in [path for path in draft.parent.rglob("*") if path.is_file() and path != draft]:
-            target = last.parent / written.relative_to(draft.parent)
-            target.parent.mkdir(exist_ok=True)
-            written.replace(target)

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import shapely
 
-from msdetect.core.errors import InputError
+from msdetect.core.errors import InputError, listed
 from msdetect.core.files import PathLike
 from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.core.vectors import read_areas
-from msdetect.field.plots import check_plots, listed
+from msdetect.field.plots import check_plots
 from msdetect.imagery.bands import band_set
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
@@ -49,6 +49,7 @@ def slice(
     force: bool = False,
 ) -> dict[str, Any]:
     """Cut patches into `train` and `val` folders, the last fifth along the field being `val`; or one image a plot."""
+    format = format.lower()
     check_format(format, ULTRALYTICS)
     if not TILES[0] <= tile <= TILES[1]:
         raise InputError(f"--tile is {tile}. Give a size from {TILES[0]} to {TILES[1]} pixels.")

@@ -49,11 +49,14 @@ def train(
     """Train on the labelled scenes in `data`, and write the model to `output` or a new file in `models/`."""
     if output is not None:
         _check_output(Path(output), force)
+    # Find out now, not after training, if nothing can be written there.
+    home = next(parent for parent in Path(output or MODELS / "new").absolute().parents if parent.exists())
+    tempfile.TemporaryFile(dir=home).close()
     device = choose_device(device)
-    if arch is None and weights not in (None, "none"):
+    if arch is None and weights and weights not in ("none", "starter"):
         from msdetect.training.trainer import starting_model
 
-        arch = starting_model(str(weights)).card.arch
+        arch = starting_model(Path(weights)).card.arch
     recipe = choose_recipe(
         arch=arch,
         preset=preset,
@@ -98,8 +101,6 @@ def _check_output(output: Path, force: bool) -> None:
     if output.suffix.lower() != ".msd" or output.is_dir():
         raise InputError(f"{output} is not the name of a model. Give -o a file name that ends in .msd.")
     refuse_to_replace(output, force)
-    folder = next(parent for parent in output.absolute().parents if parent.exists())
-    tempfile.TemporaryFile(dir=folder).close()  # Find out now, not after training, if nothing can be written there.
 
 
 def choose_bands(scenes: Sequence[Scene], channels: int | None, bands: str | Sequence[str] | None) -> tuple[str, ...]:

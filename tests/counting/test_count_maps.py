@@ -11,7 +11,7 @@ from scipy.special import ndtr
 from msdetect.core.areas import Areas
 from msdetect.core.grid import Window
 from msdetect.core.model import Card, Model
-from msdetect.counting.count_maps import cell_counts, padded_extent
+from msdetect.counting.count_maps import cell_counts, near_ground, padded_extent
 from msdetect.counting.counter import count_scene
 from msdetect.imagery.sources import open_scene
 from tests.rasters import write_raster
@@ -61,3 +61,10 @@ def test_tiles_add_up_to_the_count_and_plants_stay_in_their_half(tmp_path, tile)
     assert whole.total == pytest.approx((data == 255).sum(), abs=1e-3)
     assert left.count.total == pytest.approx((data[:, :550] == 255).sum(), abs=1e-3)
     assert whole.covered.union().area == 700 * 1100
+
+
+def test_windows_far_from_valid_ground_count_nothing():
+    valid = np.zeros((192, 256), bool)
+    valid[100, 130] = True
+    rows, columns = np.nonzero(near_ground(np.ones((17, 25)), valid))
+    assert (rows.min(), rows.max(), columns.min(), columns.max()) == (4, 13, 8, 17)

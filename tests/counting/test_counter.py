@@ -65,12 +65,12 @@ def test_ground_resolution_decides_the_scale_where_both_are_known(scene):
 def test_plant_size_decides_the_scale_where_the_resolution_is_unknown(scene, expected, scale):
     counted = count_scene(scene, model(plant_pixels=(expected, expected)), runtime=BlobFinder())
     assert counted.image.scale == pytest.approx([scale, scale], rel=0.13)
-    assert counted.doubts == ()
+    assert counted.count.doubts == ()
 
 
 @pytest.mark.parametrize("card", [{"plant_pixels": (40, 44)}, {"typical_score": 0.99, "confidence": 0.89}])
 def test_imagery_unlike_the_models_raises_a_doubt(scene, card):
-    (doubt,) = count_scene(scene, model(pixel_metres=0.02, **card), runtime=BlobFinder()).doubts
+    (doubt,) = count_scene(scene, model(pixel_metres=0.02, **card), runtime=BlobFinder()).count.doubts
     assert "unlike what the model learnt" in doubt
 
 

@@ -14,7 +14,6 @@ from msdetect.evaluation.runs import Run
 from msdetect.evaluation.study import ALL_DATES, make_study
 from msdetect.evaluation.views import COLOUR_SHIFTS, colour_shifted, sub_images
 from msdetect.labels.dataset import find_labelled
-from msdetect.training.splits import labelled_ground
 from tests.evaluation.painted import label, lattice, paint
 
 RGB = ("R", "G", "B")
@@ -52,7 +51,7 @@ def test_no_ground_is_used_twice_on_any_date(flights):
     assert study.dates == ["july", "june"]
 
     def ground(part):
-        return shapely.union_all([shapely.transform(labelled_ground(i), i.scene.grid.to_map) for i in part])
+        return shapely.union_all([shapely.transform(i.ground, i.scene.grid.to_map) for i in part])
 
     for date in (*study.dates, ALL_DATES):
         training, calibration, test = map(ground, (*study.split(date, seed=1), study.test))

@@ -14,7 +14,7 @@ from msdetect.core.labels import Labels
 from msdetect.core.plants import Plants
 from msdetect.imagery.provenance import Provenance
 from msdetect.imagery.sources import open_scene
-from msdetect.labels.coverage import labelled_ground
+from msdetect.labels.coverage import ground_of_labels
 from msdetect.labels.dataset import NoLabels, find_labelled
 from msdetect.labels.folders import own_split
 from msdetect.labels.merging import merge_plants
@@ -137,12 +137,12 @@ def test_unlabelled_plants_of_a_mosaic_stay_outside_the_inferred_ground(steps):
     points = (points + rng.normal(0, 1.5, points.shape))[rng.random(len(points)) > 0.05]
     chosen = shapely.box(100, 100, 900, 400) | shapely.box(100, 100, 400, 900) | shapely.box(1400, 1300, 1900, 1800)
     is_labelled, frame = shapely.contains_xy(chosen, points), shapely.box(0, 0, 2000, 2000)
-    ground = labelled_ground(Plants.from_centres(points[is_labelled]), frame)
+    ground = ground_of_labels(Plants.from_centres(points[is_labelled]), frame)
     is_inside = shapely.contains_xy(ground, points)
     assert is_inside[is_labelled].all()
     assert is_inside[~is_labelled].sum() <= 0.01 * is_labelled.sum()  # A notch looks the same as a missing plant.
     assert ground.area > 0.75 * chosen.area
-    assert labelled_ground(Plants.from_centres(points), frame) == frame
+    assert ground_of_labels(Plants.from_centres(points), frame) == frame
 
 
 def test_a_partly_labelled_mosaic_is_not_complete(tmp_path, caplog):

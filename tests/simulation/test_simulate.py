@@ -93,8 +93,8 @@ def test_an_interrupted_run_leaves_nothing(tmp_path, monkeypatch):
     [
         ({"crop": "rice"}, "--crop tobacco"),
         ({"stage": 6}, "from 1 to 5"),
-        ({"size": 5000}, "from 15 to 150"),
-        ({"size": float("nan")}, "from 15 to 150"),
+        ({"size": 5000}, "from 15 to 175"),
+        ({"size": float("nan")}, "from 15 to 175"),
         ({"seed": -1}, "--seed"),
         ({"plots": 10}, "--crop soybean"),
         ({"crop": "soybean", "plots": 1}, "from 5 to 2000"),

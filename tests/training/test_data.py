@@ -19,7 +19,7 @@ from msdetect.training.crops import Cropper
 from msdetect.training.recipe import Recipe
 from msdetect.training.samples import load_samples
 from msdetect.training.sizing import choose_sizing
-from msdetect.training.splits import apart_from, hold_out, labelled_ground
+from msdetect.training.splits import apart_from, hold_out
 from tests.rasters import dotted, write_raster
 
 RGB = ("R", "G", "B")
@@ -42,7 +42,7 @@ def test_a_fifth_is_held_out_and_shares_no_ground_with_the_rest(tmp_path, scenes
     assert plants_in(training) + plants_in(validation) == plants_in(everything)
     assert 0.2 <= plants_in(validation) / plants_in(everything) < 0.32
     for held in validation:
-        assert all((labelled_ground(held) & labelled_ground(t)).area == 0 for t in training if t.scene is held.scene)
+        assert all((held.ground & t.ground).area == 0 for t in training if t.scene is held.scene)
     assert (len(training) + len(validation) == scenes) == (scenes == 20)
 
 
@@ -50,7 +50,7 @@ def test_every_date_is_trained_on_and_holds_out_the_same_ground(tmp_path):
     dates = [labelled(tmp_path / f"{day}.tif", day, pixel=0.02) for day in range(4)]
     training, validation = hold_out(dates)
     assert len(training) == len(validation) == 4
-    assert all((labelled_ground(validation[0]) & labelled_ground(item)).area < 1 for item in training)
+    assert all((validation[0].ground & item.ground).area < 1 for item in training)
 
 
 def test_strata_are_held_out_in_proportion(tmp_path):
@@ -86,7 +86,7 @@ def test_unlabelled_ground_is_never_shown(tmp_path):
 @pytest.mark.parametrize("seed", range(3))
 def test_labels_turn_and_zoom_with_their_plants(tmp_path, seed):
     samples = load_samples([labelled(tmp_path / "a.tif", box=16)], Card(arch="yolov8n", bands=RGB, scale=1.25), 16)
-    batch = Cropper(samples, Recipe(batch=6), Augmenter(RGB, 0, [RGB], "cpu"), "cpu").batch(np.random.default_rng(seed))
+    batch = Cropper(samples, Recipe(batch=6, crop=128), Augmenter(RGB, 0, [RGB], "cpu"), "cpu").batch(np.random.default_rng(seed))
     y, x = np.mgrid[0.5:128, 0.5:128]
     for image, centres, sizes, classes in zip(
         *(t.numpy() for t in (batch.images, batch.centres, batch.sizes, batch.classes))

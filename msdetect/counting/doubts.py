@@ -1,0 +1,116 @@
+"""Noticing imagery unlike what a model learnt from."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import shapely
+
+from msdetect.core.count import CountMap
+from msdetect.core.model import Card, Foliage
+from msdetect.core.plants import Plants
+from msdetect.counting.scale import FEWEST_PLANTS, is_unsure, typical_size
+from msdetect.imagery.brightness import FILL
+
+_SIZE_TOLERANCE = 1.3
+_FOLIAGE_TOLERANCE = 1.6
+_SQUARE = 256  # Foliage and plants are compared in squares of this many working pixels,
+_FEWEST_SAMPLES = 16  # and of at least this many pixels of the picture.
+_FEWEST_IN_A_SQUARE = 3
+_SPARSEST = 1 / 30  # Of the plants that the training imagery has on as much ground.
+_UNLIKE = (
+    "This imagery is unlike what the model learnt from: {}, so the count may be far off. Check the preview and the "
+    "bands; then label a few patches with `msdetect label`, and train again."
+)
+
+
+def doubts_about(
+    card: Card, found: Plants | CountMap, picture: np.ndarray, shrinkage: int, ground: shapely.Geometry
+) -> tuple[str, ...]:
+    """Why a count may be wrong. Lengths are in working pixels, of which `shrinkage` make one of the picture."""
+    if card.validation is None:
+        return ("The model is uncalibrated, so this count is only a rough first look.",)
+    cause = _odd_plants(card, found, ground) if isinstance(found, Plants) else None
+    if not cause and card.foliage:
+        cause = _odd_foliage(card.foliage, found, picture, shrinkage, ground)
+    return (_UNLIKE.format(cause),) if cause else ()
+
+
+def _odd_plants(card: Card, found: Plants, ground: shapely.Geometry) -> str | None:
+    plants = found[shapely.intersects_xy(ground, found.centres)]
+    if len(plants) < FEWEST_PLANTS:
+        return None
+    if is_unsure(plants, card):
+        return "it is unsure of most plants"
+    smallest, largest = card.plant_pixels or (0, math.inf)
+    fits = smallest / _SIZE_TOLERANCE <= typical_size(plants) <= largest * _SIZE_TOLERANCE
+    return None if fits else "the plants differ in size"
+
+
+def _odd_foliage(
+    usual: Foliage, found: Plants | CountMap, picture: np.ndarray, shrinkage: int, ground: shapely.Geometry
+) -> str | None:
+    """Colour sees the plants that the network misses. The median square decides, so a verge or a wood does not."""
+    side = max(_FEWEST_SAMPLES, round(_SQUARE / shrinkage))
+    leaves = _sums(_is_foliage(picture, usual.colour), side, side) * shrinkage**2
+    plants = _plants_in_squares(found, side * shrinkage, leaves.shape)
+    y, x = np.indices(leaves.shape) * side * shrinkage
+    inside = shapely.intersects(ground, shapely.box(x, y, x + side * shrinkage, y + side * shrinkage))
+    leaves, plants, (least, most) = leaves[inside], plants[inside], usual.pixels_per_plant
+    if plants.sum() < _SPARSEST * usual.density * ground.area - 1:
+        return "it finds hardly any plants"
+    busy = np.maximum(plants, leaves / most) >= _FEWEST_IN_A_SQUARE
+    if np.maximum(plants, leaves / most)[busy].sum() < FEWEST_PLANTS:
+        return None
+    each = np.median(leaves[busy] / np.maximum(plants[busy], 0.5))
+    if each > most * _FOLIAGE_TOLERANCE:
+        return "there is much more foliage than the counted plants explain"
+    return "the counted plants show much less foliage" if each < least / _FOLIAGE_TOLERANCE else None
+
+
+def _plants_in_squares(found: Plants | CountMap, side: int, shape: tuple[int, ...]) -> np.ndarray:
+    if isinstance(found, CountMap):
+        return _sums(found.values, *(side / np.array(found.cell)), shape=shape)
+    return np.histogram2d(*found.centres.T[::-1], [np.arange(squares + 1) * side for squares in shape])[0]
+
+
+def _sums(values: np.ndarray, width: float, height: float, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    """The sum in each rectangle of a lattice; those at the far edges are cut short."""
+    shape = shape or (math.ceil(len(values) / height), math.ceil(values.shape[1] / width))
+    rows, columns = (
+        np.minimum(np.round(np.arange(squares + 1) * step).astype(int), length)
+        for squares, step, length in zip(shape, (height, width), values.shape)
+    )
+    return np.diff(np.diff(cv2.integral(values)[np.ix_(rows, columns)], axis=0), axis=1)
+
+
+def _is_foliage(picture: np.ndarray, colour: Sequence[float]) -> np.ndarray:
+    """1 or 0 for each pixel."""
+    is_blank = cv2.inRange(picture, (FILL,) * 3, (FILL,) * 3)
+    return cv2.min(cv2.transform(picture, np.array([colour])), cv2.min(~is_blank, 1))
+
+
+def learn_foliage(pictures: Sequence[np.ndarray], labels: Sequence[Plants]) -> Foliage:
+    """Fisher's line between the colours at the plants' centres and those of all the ground, and what it shows."""
+    step = max(1, round(math.sqrt(sum(picture.size for picture in pictures) / 1e6)))
+    ground = np.vstack([picture[::step, ::step].reshape(-1, 3) for picture in pictures])
+    shown = (ground != FILL).any(axis=1)
+    ground = ground[shown] if shown.sum() > 1 else ground
+    hearts = np.vstack([_around_centres(picture, plants) for picture, plants in zip(pictures, labels)])
+    spread = np.cov(ground.T) + np.cov(hearts.T) + np.eye(3)
+    line = np.linalg.solve(spread, hearts.mean(axis=0) - ground.mean(axis=0))
+    line /= np.linalg.norm(line) or 1
+    colour = (*line.tolist(), float(0.5 - (np.median(hearts @ line) + np.median(ground @ line)) / 2))
+    leaves = np.array([np.count_nonzero(_is_foliage(picture, colour)) for picture in pictures]) + 1
+    plants = np.array([len(each) for each in labels])
+    enough = plants >= FEWEST_PLANTS
+    each = np.append(leaves[enough] / plants[enough], leaves.sum() / plants.sum())
+    least, most = np.quantile(each, (0.05, 0.95), method="nearest").tolist()
+    return Foliage(colour=colour, pixels_per_plant=(least, most), density=plants.sum() / (len(ground) * step**2))
+
+
+def _around_centres(picture: np.ndarray, plants: Plants) -> np.ndarray:
+    offsets = np.array([(0, 0), (2, 0), (-2, 0), (0, 2), (0, -2)])
+    x, y = (plants.centres[:, None] + offsets).reshape(-1, 2).astype(int).clip(0, np.array(picture.shape[1::-1]) - 1).T
+    return picture[y, x]
