@@ -55,7 +55,8 @@ class Card(BaseModel):
     plant_pixels: tuple[Positive, Positive] | None = None  # The range of scenes' median box sizes, in working pixels.
     typical_score: Fraction | None = None  # The median confidence of held-out detections.
     foliage: Foliage | None = None
-    confidence: Fraction = 0.25
+    confidence: Fraction = 0.25  # The least merit of a counted box,
+    density_weight: Annotated[float, Field(ge=0, lt=1)] = 0  # and the density map's share in that: see boxes.py.
     iou: Fraction = 0.5
     merge: Literal["strip", "paper"] = "strip"
     border: Literal["padded", "paper"] = "padded"  # How a regressor weighs the windows at a scene's edge.

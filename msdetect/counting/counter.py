@@ -15,7 +15,7 @@ from msdetect.core.model import WITH_ATTENTION, Card, Model
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
 from msdetect.core.windows import STRIDE, WINDOW
-from msdetect.counting.boxes import as_plants
+from msdetect.counting.boxes import NO_DETECTIONS, as_plants
 from msdetect.counting.count_maps import cell_counts, padded_extent
 from msdetect.counting.doubts import doubts_about
 from msdetect.counting.resume import Resumable
@@ -133,7 +133,7 @@ def _gather(scan: Scan, results: Iterator[Scanned], region: shapely.Geometry | N
 def _with_plants(
     counted: Counted, scan: Scan, outputs: dict[int, list[np.ndarray]], region: shapely.Geometry | None
 ) -> Counted:
-    found = as_plants(np.vstack([np.empty((0, 6)), *(rows for (rows,) in outputs.values())]), scan.card.classes)
+    found = as_plants(np.vstack([NO_DETECTIONS, *(rows for (rows,) in outputs.values())]), scan.card.classes)
     tiles = np.repeat(np.array(list(outputs), int), [len(rows) for (rows,) in outputs.values()])
     merged = merge_seams(found, tiles, scan.tiling, scan.card.merge)
     plants: Plants = merged.plants.moved(scale=1 / scan.image.scale)

@@ -11,11 +11,11 @@ import numpy as np
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import atomic, cache_folder, fingerprint
-from msdetect.core.model import GRAPH, INT8_GRAPH, INT8_WEIGHTS, Model
+from msdetect.core.model import GRAPH, INT8_GRAPH, INT8_WEIGHTS, Card, Model
 from msdetect.core.offline import offline_import
 from msdetect.core.parallel import cores
-from msdetect.core.windows import WINDOW
-from msdetect.counting.boxes import candidates, suppress_overlaps
+from msdetect.core.windows import STRIDE, WINDOW
+from msdetect.counting.boxes import candidates, counted, lowest_score, suppress_overlaps
 
 with offline_import():
     import openvino
@@ -32,8 +32,21 @@ class OpenVinoRuntime:
         self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
         for _ in range(self.workers):
             self._idle.put(self._compiled.create_infer_request())
-        # OpenVINO's binding deadlocks if two threads are the first to hand it an array.
-        self.infer([np.zeros((len(model.card.bands), WINDOW, WINDOW), np.uint8)])
+        self._check(model)  # Also since OpenVINO's binding deadlocks if two threads are the first to hand it an array.
+
+    def _check(self, model: Model) -> None:
+        card, cells = model.card, WINDOW // STRIDE
+        try:
+            (outputs,) = self.infer([np.zeros((len(card.bands), WINDOW, WINDOW), np.uint8)])
+        except RuntimeError as error:
+            raise _damaged(model) from error
+        first, *rest = (output.shape for output in outputs)
+        if card.is_detector:
+            fits = first[:-1] == (4 + len(card.classes),) and rest in ([], [(1, cells, cells)])
+        else:
+            fits = first == (1, 1, 1) and rest == [(len(card.task_classes),)] * bool(card.task_classes)
+        if not fits or not all(np.isfinite(output).all() for output in outputs):
+            raise _damaged(model)
 
     def infer(self, images: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
         request = self._idle.get()
@@ -42,8 +55,11 @@ class OpenVinoRuntime:
         finally:
             self._idle.put(request)
 
-    def detect(self, images: Sequence[np.ndarray], confidence: float, iou: float) -> list[np.ndarray]:
-        return [suppress_overlaps(candidates(output, confidence), iou) for (output,) in self.infer(images)]
+    def detect(self, images: Sequence[np.ndarray], card: Card) -> list[np.ndarray]:
+        return [
+            counted(suppress_overlaps(candidates(output, lowest_score(card)), card.iou), density, card)
+            for output, *density in self.infer(images)
+        ]
 
 
 def _compile(model: Model, streams: int) -> Any:
@@ -61,12 +77,16 @@ def _compile(model: Model, streams: int) -> Any:
     try:
         compiled = core.compile_model(_taking_bytes(read_graph(model)), "CPU", settings)
     except RuntimeError as error:
-        raise InputError(f"The graph in {model.name} is damaged. Copy or train it again.") from error
+        raise _damaged(model) from error
     blob = io.BytesIO()
     compiled.export_model(blob)
     with suppress(OSError), atomic(cached) as unfinished:  # A full or read-only cache only costs time.
         unfinished.write_bytes(_checksum(blob.getvalue()) + blob.getvalue())
     return compiled
+
+
+def _damaged(model: Model) -> InputError:
+    return InputError(f"The graph in {model.name} is damaged, or does not fit its card. Copy or train it again.")
 
 
 def _checksum(content: bytes) -> bytes:
@@ -88,7 +108,7 @@ def checked_onnx(model: Model) -> bytes:
     try:
         pending = [onnx.load_model_from_string(graph)]
     except DecodeError as error:
-        raise InputError(f"The graph in {name} is damaged. Copy or train it again.") from error
+        raise _damaged(model) from error
     while pending:
         message = pending.pop()
         if isinstance(message, onnx.TensorProto) and (message.data_location or message.external_data):

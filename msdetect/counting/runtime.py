@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from msdetect.core.errors import InputError
-from msdetect.core.model import Model
+from msdetect.core.model import Card, Model
 
 DEVICES = ("auto", "cpu", "cuda")
 _PIXELS_WORTH_A_GPU = 50e6  # Working pixels that a CPU counts in the time that torch and CUDA take to start.
@@ -25,8 +25,8 @@ class Runtime(Protocol):
     def infer(self, images: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
         """The network's outputs for each image."""
 
-    def detect(self, images: Sequence[np.ndarray], confidence: float, iou: float) -> list[np.ndarray]:
-        """A detector's (n, 6) detections in each image, after non-maximum suppression."""
+    def detect(self, images: Sequence[np.ndarray], card: Card) -> list[np.ndarray]:
+        """A detector's detections in each image, by the card's thresholds."""
 
 
 def choose_device(device: str, pixels: float = float("inf")) -> str:

@@ -13,7 +13,7 @@ from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid, Window
 from msdetect.core.model import Card
 from msdetect.core.plants import Plants
-from msdetect.counting.boxes import as_plants, on_ground
+from msdetect.counting.boxes import NO_DETECTIONS, as_plants, on_ground
 from msdetect.counting.runtime import Runtime
 from msdetect.counting.tiles import aligned_up
 from msdetect.imagery.brightness import measure_tones, scattered
@@ -158,9 +158,9 @@ def _padded(block: Window) -> Window:
 
 
 def _detect(pieces: Iterable[Pixels], card: Card, runtime: Runtime) -> Plants:
-    found = np.empty((0, 6))
+    found = NO_DETECTIONS
     for pixels in pieces:
-        (rows,) = runtime.detect([pixels.data], card.confidence, card.iou)
+        (rows,) = runtime.detect([pixels.data], card)
         found = np.vstack([found, on_ground(rows, pixels.data.shape[1:], pixels.valid)])
         if len(found) >= _ENOUGH_PLANTS:
             break

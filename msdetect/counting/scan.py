@@ -69,7 +69,7 @@ class Scan:
         busy = {index: pixels for index, pixels in tiles.items() if not _is_empty(pixels)}
         images = [pixels.data for pixels in busy.values()]
         if self.card.is_detector:
-            found = runtime.detect(images, self.card.confidence, self.card.iou) if images else []
+            found = runtime.detect(images, self.card) if images else []
             outputs = {index: [self._place(index, busy[index], rows)] for index, rows in zip(busy, found)}
         else:
             counted = zip(busy, runtime.infer(images))

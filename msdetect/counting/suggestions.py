@@ -9,7 +9,7 @@ import shapely
 from msdetect.core.grid import Window
 from msdetect.core.model import Card, Model
 from msdetect.core.plants import Plants
-from msdetect.counting.boxes import as_plants, on_ground
+from msdetect.counting.boxes import by_merit, on_ground
 from msdetect.counting.runtime import Runtime, open_runtime
 from msdetect.counting.scale import find_scale, typical_size, working_image
 from msdetect.counting.tiles import aligned_up
@@ -60,8 +60,8 @@ class Suggester:
         if not shown.any():
             return None
         threshold = self.card.confidence
-        (rows,) = self.runtime.detect([pixels.data], _FAINTEST * threshold, self.card.iou)
-        found = as_plants(on_ground(rows, (height, width), pixels.valid), self.card.classes)
+        (rows,) = self.runtime.detect([pixels.data], self.card.but(confidence=_FAINTEST * threshold))
+        found = by_merit(on_ground(rows, (height, width), pixels.valid), self.card.classes)
         found = found.moved((left, top)).moved(scale=1 / self.image.scale)
         x, y = found.centres.T
         found = found[(window.left <= x) & (x < window.right) & (window.top <= y) & (y < window.bottom)]

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import batched_nms, box_convert
 
+from msdetect.core.model import Card
+from msdetect.counting.boxes import counted, lowest_score
 from msdetect.imagery.brightness import FILL
 
 _GPU_BATCH = 32
@@ -26,14 +28,15 @@ class TorchRuntime:
         # Padding to a common size would change what global attention sees.
         return [[output[0].cpu().numpy() for output in self._run([image])] for image in images]
 
-    def detect(self, images: Sequence[np.ndarray], confidence: float, iou: float) -> list[np.ndarray]:
-        (output,) = self._run(images)
+    def detect(self, images: Sequence[np.ndarray], card: Card) -> list[np.ndarray]:
+        output, *density = self._run(images)
         scores, classes = output[:, 4:].max(dim=1)
-        image, anchor = (scores >= confidence).nonzero(as_tuple=True)
+        image, anchor = (scores >= lowest_score(card)).nonzero(as_tuple=True)
         boxes, scores = box_convert(output[image, :4, anchor], "cxcywh", "xyxy"), scores[image, anchor]
         rows = torch.column_stack([boxes, scores, classes[image, anchor], image])
-        kept = rows[batched_nms(boxes, scores, image, iou)].cpu().numpy()
-        return [kept[kept[:, 6] == index, :6] for index in range(len(images))]
+        kept = rows[batched_nms(boxes, scores, image, card.iou)].cpu().numpy()
+        maps = [one.cpu().numpy() for one in density]
+        return [counted(kept[kept[:, 6] == n, :6], [one[n] for one in maps], card) for n in range(len(images))]
 
     def _run(self, images: Sequence[np.ndarray]) -> tuple[Tensor, ...]:
         shape = np.max([image.shape for image in images], axis=0)
@@ -44,5 +47,4 @@ class TorchRuntime:
             slot[:, : image.shape[1], : image.shape[2]] = image
         with self._turn, torch.no_grad(), torch.autocast(self._device.type, torch.float16, enabled=self._on_gpu):
             batch = staged.to(self._device, non_blocking=True).contiguous(memory_format=torch.channels_last)
-            outputs = self._network(batch / 255)
-        return outputs if isinstance(outputs, tuple) else (outputs,)
+            return self._network(batch / 255)

@@ -8,7 +8,7 @@ import numpy as np
 from msdetect.core.areas import Areas
 from msdetect.core.model import Model
 from msdetect.core.plants import Plants
-from msdetect.counting.boxes import as_plants
+from msdetect.counting.boxes import NO_DETECTIONS, as_plants
 from msdetect.counting.counter import OVERLAP, Counted, count_scene
 from msdetect.counting.runtime import choose_device, open_runtime
 from msdetect.counting.scan import Scan, Scanned
@@ -28,14 +28,15 @@ class Detections:
     scan: Scan
     found: Plants  # In working pixels.
     tiles: np.ndarray
+    is_counted: np.ndarray  # By the model's own rule.
 
-    def in_tiles(self, confidence: float) -> Plants:
-        """Before merging, in source pixels."""
-        return self.found[_reach(self.found.scores, confidence)].moved(scale=1 / self.scan.image.scale)
+    def in_tiles(self) -> Plants:
+        """The counted boxes before merging, in source pixels."""
+        return self.found[self.is_counted].moved(scale=1 / self.scan.image.scale)
 
-    def merged(self, confidence: float, rule: str) -> Merged:
-        """In source pixels."""
-        keep = _reach(self.found.scores, confidence)
+    def merged(self, rule: str, confidence: float | None = None) -> Merged:
+        """The counted boxes, or those whose scores reach a confidence, in source pixels."""
+        keep = self.is_counted if confidence is None else _reach(self.found.scores, confidence)
         merged = merge_seams(self.found[keep], self.tiles[keep], self.scan.tiling, rule)
         return replace(merged, plants=merged.plants.moved(scale=1 / self.scan.image.scale))
 
@@ -59,12 +60,14 @@ class Counting:
             card, window = scan.card, scan.image.window
             runtime = open_runtime(model, choose_device(self.device, window.width * window.height))
             generous = replace(scan, card=card.but(confidence=min(LEAST_CONFIDENCE, card.confidence)))
-            boxes, tiles = [np.empty((0, 6))], [np.empty(0, int)]
+            boxes, tiles = [NO_DETECTIONS], [np.empty(0, int)]
             for tile in generous.run(indices, runtime):
                 boxes += tile.outputs
                 tiles += [np.full(len(rows), tile.index) for rows in tile.outputs]
-                yield replace(tile, outputs=[rows[_reach(rows[:, 4], card.confidence)] for rows in tile.outputs])
-            passes.append(Detections(scan, as_plants(np.vstack(boxes), card.classes), np.concatenate(tiles)))
+                yield replace(tile, outputs=[rows[_reach(rows[:, 6], card.confidence)] for rows in tile.outputs])
+            every = np.vstack(boxes)
+            is_counted = _reach(every[:, 6], card.confidence)
+            passes.append(Detections(scan, as_plants(every, card.classes), np.concatenate(tiles), is_counted))
 
         counted = count_scene(scene, model, within=within, runner=run, **vars(self))
         # A scene of unknown resolution may have been tried at two scales.

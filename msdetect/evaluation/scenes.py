@@ -106,24 +106,23 @@ class Scorer:
         matched = Matched(found, truth, match(found))
         matched.sweep[card.confidence] = len(found), matched.right
         for confidence in set(SWEEP) - {card.confidence}:
-            plants = scored(detections.merged(confidence, card.merge).plants)
+            plants = scored(detections.merged(card.merge, confidence).plants)
             matched.sweep[confidence] = len(plants), int((match(plants) >= 0).sum())
         matched.seams.update({rule: self._seam_sums(item, counted, detections, rule) for rule in MERGE_RULES})
         if truth.is_point.any():
             return matched
         # The paper's rule would chain good boxes together through the many unsure ones.
-        ranked = scored(detections.merged(LEAST_CONFIDENCE, "strip").plants)
+        ranked = scored(detections.merged("strip", LEAST_CONFIDENCE).plants)
         recalled = float((match_boxes(found, truth) >= 0).sum() / len(IOUS))
         return replace(matched, overlaps=Overlaps(ranked, match_boxes(ranked, truth) >= 0, recalled))
 
     def _seam_sums(self, item: LabelledScene, counted: Counted, detections: Detections, rule: str) -> dict[str, int]:
-        confidence, truth = self.model.card.confidence, true_plants(item)
-        merged = detections.merged(confidence, rule)
+        merged, truth = detections.merged(rule), true_plants(item)
         sightings = merged.sightings[self._is_scored(merged.plants, item)]
         labels = np.where(truth.is_point, shapely.points(truth.centres), shapely.box(*truth.boxes.T))
         return {
             "gt_1": shapely.STRtree(labels).query(shapely.box(*counted.tiles.T)).shape[1],
-            "detected_1": int(self._is_scored(detections.in_tiles(confidence), item).sum()),
+            "detected_1": int(self._is_scored(detections.in_tiles(), item).sum()),
             "detected_o": int((sightings > 1).sum()),
             "gt_2": len(truth),
             "detected_2": len(sightings),

@@ -1,6 +1,7 @@
 """ultralytics' `.pt` checkpoints, in without running their pickle, and out."""
 
 import copy
+import io
 import pickle
 import struct
 import zipfile
@@ -19,7 +20,8 @@ from msdetect.networks.weights import build, restore, serialise
 
 _STEM_WIDTHS = {(16, 3): "yolov8n", (32, 3): "yolov8s", (48, 3): "yolov8m", (64, 3): "yolov8l", (80, 3): "yolov8x"}
 _STEM_WIDTHS[32, 6] = "yolov5s"
-_OURS = "msdetect_card"  # Under this key, a checkpoint that we wrote keeps its card.
+_OURS = "msdetect_card"  # Under this key, a checkpoint that we wrote keeps its card,
+_OUR_TENSORS = "msdetect_tensors"  # and under this, the outputs that ultralytics lacks.
 _MAX_BYTES = 2**31
 
 
@@ -39,7 +41,7 @@ def read_checkpoint(path: Path, bands: Sequence[str] | None = None) -> Model:
     try:
         checkpoint = _load_inert(path)
         module = checkpoint.get("ema") or checkpoint["model"]
-        tensors = dict(_tensors(module, "yolo."))
+        tensors = dict(_tensors(module, "yolo.")) | (checkpoint[_OUR_TENSORS] if _OURS in checkpoint else {})
         width, channels, kernel, _ = tensors["yolo.model.0.conv.weight"].shape
         arch = _STEM_WIDTHS[width, kernel]
         classes = tuple(map(str, module.names.values() if isinstance(module.names, dict) else module.names))
@@ -51,7 +53,7 @@ def read_checkpoint(path: Path, bands: Sequence[str] | None = None) -> Model:
         raise InputError(f"{path} takes {channels} bands. Name them in order with `msdetect convert --bands`.")
     card = ours.but(bands=named) if ours else _stock_card(arch, named, classes)
     network = build(card)
-    wanted = {name: tensor.shape for name, tensor in network.state_dict().items() if name.startswith("yolo.")}
+    wanted = {name: tensor.shape for name, tensor in network.state_dict().items() if ours or name.startswith("yolo.")}
     if any(name not in tensors or tensors[name].shape != shape for name, shape in wanted.items()):
         raise _unsupported(path)
     network.load_state_dict({name: tensors[name] for name in wanted}, strict=False)
@@ -89,14 +91,17 @@ def _tensors(module: Any, prefix: str) -> Iterator[tuple[str, Tensor]]:
 def write_checkpoint(model: Model, path: Path) -> None:
     """A checkpoint that stock ultralytics loads. The levels that the model does not use never fire."""
     card = model.card
-    stock, ours = stock_network(card.arch, len(card.bands), len(card.classes)), restore(model).yolo
+    stock, network = stock_network(card.arch, len(card.bands), len(card.classes)), restore(model)
     if card.arch == SLIM:
-        head = ours.model[-1]
+        head = network.yolo.model[-1]
         stock.model[-1].cv2[0] = torch.nn.Sequential(*copy.deepcopy(head.cv3[0][:2]), head.cv2[0][2])
-    stock.load_state_dict(ours.state_dict(), strict=False)
+    stock.load_state_dict(network.yolo.state_dict(), strict=False)
     for tower in stock.model[-1].cv3[card.levels :]:
         torch.nn.init.zeros_(tower[-1].weight)
         torch.nn.init.constant_(tower[-1].bias, -20.0)
     stock.names = dict(enumerate(card.classes))
     saved = {"model": stock.eval(), "train_args": {"task": "detect"}, _OURS: card.model_dump_json()}
-    torch.save(saved, path)
+    extra = {name: tensor for name, tensor in network.state_dict().items() if not name.startswith("yolo.")}
+    buffer = io.BytesIO()  # torch reports a full disk as a fault of its own.
+    torch.save(saved | {_OUR_TENSORS: extra}, buffer)
+    path.write_bytes(buffer.getbuffer())

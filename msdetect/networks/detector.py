@@ -8,12 +8,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from msdetect.core.model import SLIM
+from msdetect.core.windows import DENSITY_SIGMA
 from msdetect.networks.targets import Batch, window_counts
 from msdetect.networks.upstream import DetectionModel, get_cfg, v8DetectionLoss, yaml_model_load
 
 STRIDES = (8, 16, 32)
 _CENTRE_CELL = 2  # Pixels in a cell of the centre map.
 _DENSITY_CELLS = 3  # The density loss compares sums over this many cells each way.
+_DENSITY_GAIN = 10
 _COUNTING_GAINS = {"box": 3.0, "dfl": 0.6, "cls": 2.0}  # Whether a plant is there matters more than its outline.
 _STRIDE_32_LAYERS = range(7, 13)
 _FINEST_LAYER = 15
@@ -33,7 +35,7 @@ def stock_network(arch: str, bands: int, classes: int) -> nn.Module:
 class Detector(nn.Module):
     """ultralytics' network, less the coarse detection levels beyond `levels`, which small plants never reach.
 
-    Two extra outputs, used only by the loss, make it tell touching plants apart: where the centres are, and how
+    Two extra outputs make it tell touching plants apart: where the centres are, which only the loss uses, and how
     many plants each cell holds. The slim network also lacks the backbone's coarsest stage, and reads its boxes from
     the class tower.
     """
@@ -74,10 +76,14 @@ class Detector(nn.Module):
         boxes = [tower(level) for tower, level in zip(head.cv2, features if self._has_one_tower else levels)]
         return boxes, [tower[2](feature) for tower, feature in zip(head.cv3, features)], features[0]
 
-    def forward(self, images: Tensor) -> Tensor:
-        """(images, 4 + classes, anchors): centre x, centre y, width and height in pixels, then class scores."""
-        boxes, logits, _ = self._heads(images)
-        return torch.cat([_decode(*level) for level in zip(boxes, logits, STRIDES)], dim=2)
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        """(images, 4 + classes, anchors): centre x, centre y, width and height in pixels, then class scores.
+
+        With one level, also (images, 1, H/8, W/8) plants in each cell.
+        """
+        boxes, logits, features = self._heads(images)
+        decoded = torch.cat([_decode(*level) for level in zip(boxes, logits, STRIDES)], dim=2)
+        return (decoded, self.density(features).float() / _DENSITY_GAIN) if len(boxes) == 1 else (decoded,)
 
     def loss(self, batch: Batch) -> Tensor:
         boxes, logits, features = self._heads(batch.images)
@@ -130,6 +136,6 @@ def _centre_loss(batch: Batch, logits: Tensor) -> Tensor:
 
 
 def _density_loss(batch: Batch, density: Tensor) -> Tensor:
-    truth = window_counts(batch, STRIDES[0], STRIDES[0], sigma=4.0)
-    errors = functional.avg_pool2d(density / 10 - truth, _DENSITY_CELLS, stride=1)
+    truth = window_counts(batch, STRIDES[0], STRIDES[0], DENSITY_SIGMA)
+    errors = functional.avg_pool2d(density / _DENSITY_GAIN - truth, _DENSITY_CELLS, stride=1)
     return errors.abs().sum() / truth.sum().clamp(min=len(truth))

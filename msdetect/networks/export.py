@@ -11,6 +11,8 @@ from torch import nn
 from msdetect.core.model import GRAPH, WEIGHTS, Card, Model
 from msdetect.networks.weights import build, serialise, transfer
 
+_CELLS = {2: "rows", 3: "columns"}
+_FREE_AXES = {"images": {2: "height", 3: "width"}, "output0": {2: "anchors"}, "density": _CELLS, "counts": _CELLS}
 _exporting = threading.Lock()  # The exporter keeps its state in globals.
 
 
@@ -28,9 +30,11 @@ def rebuilt(source: Model, card: Card, name: str) -> Model:
 def to_onnx(card: Card, network: nn.Module) -> bytes:
     """A graph from `images`, float (1, bands, height, width) from 0 to 1 with sides in multiples of 32."""
     plain = copy.deepcopy(network).to("cpu", torch.float32, memory_format=torch.contiguous_format).eval()
-    outputs = ["output0"] if card.is_detector else ["counts", "traits"][: 1 + bool(card.task_classes)]
-    free_axes = {"images": {2: "height", 3: "width"}}
-    free_axes[outputs[0]] = {2: "anchors"} if card.is_detector else {2: "rows", 3: "columns"}
+    if card.is_detector:
+        outputs = ["output0", "density"][: 1 + (card.levels == 1)]
+    else:
+        outputs = ["counts", "traits"][: 1 + bool(card.task_classes)]
+    free_axes = {name: axes for name, axes in _FREE_AXES.items() if name in ("images", *outputs)}
     graph = io.BytesIO()
     with _exporting, warnings.catch_warnings(action="ignore"):
         torch.onnx.export(

@@ -1,5 +1,6 @@
 """Choosing thresholds on held-out ground, and saying how well they count there."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from msdetect.core.metrics import count_errors
 from msdetect.core.model import Card
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
-from msdetect.counting.boxes import as_plants, candidates, on_ground, suppress_overlaps
+from msdetect.counting.boxes import FAINTEST, as_plants, by_merit, candidates, merits, on_ground, suppress_overlaps
 from msdetect.counting.count_maps import cell_counts, near_ground, padded_extent
 from msdetect.counting.doubts import learn_foliage
 from msdetect.counting.runtime import Runtime
@@ -23,9 +24,11 @@ from msdetect.counting.tiles import aligned_up
 from msdetect.imagery.brightness import FILL
 from msdetect.training.samples import Sample
 
-CONFIDENCES = np.arange(0.03, 0.9, 0.005).round(3)
-IOUS = np.array([0.1, 0.2, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7])
-_USUAL_CONFIDENCE, _USUAL_IOU = 0.3, 0.45
+CONFIDENCES = np.arange(FAINTEST, 0.9, 0.005).round(3)
+IOUS = (0.1, 0.2, 0.3, 0.4, 0.45, 0.5, 0.6, 0.7)
+_DENSITY_WEIGHTS = (0.0, 0.5, 0.8)
+USUAL_DENSITY_WEIGHT = 0.5
+_USUAL_CONFIDENCE, _USUAL_RULE = 0.3, (0.45, USUAL_DENSITY_WEIGHT)  # A rule is an IoU and a density weight.
 MATCH_RADIUS = 0.6  # Of the plants' typical size.
 _FOLDS = 10
 _MOST_DESCRIBED = 60
@@ -35,55 +38,61 @@ Figures = dict[str, float | None]
 
 @dataclass(frozen=True)
 class Tally:
-    """Plants in each held-out sample, and how many were found and right at each IoU and confidence."""
+    """Plants in each held-out sample, and how many were found and right by each rule, at each confidence."""
 
     actual: np.ndarray  # (samples,)
-    found: np.ndarray  # (samples, IoUs, confidences)
+    found: np.ndarray  # (samples, rules, confidences)
     right: np.ndarray
 
     def __getitem__(self, samples: np.ndarray) -> "Tally":
         return Tally(self.actual[samples], self.found[samples], self.right[samples])
 
-    def best(self) -> tuple[int, int]:
-        """The indices of the thresholds that count without bias, closely in each sample, and for the right reason."""
+    def best(self, rules: np.ndarray) -> tuple[int, int]:
+        """The rule and the confidence that count without bias, closely in each sample, and for the right reason."""
         error = self.found - self.actual[:, None, None]
         mistakes = (self.found - 2 * self.right).sum(axis=0) + self.actual.sum()
         cost = np.abs(error.sum(axis=0)) + 0.3 * np.abs(error).sum(axis=0) + 0.5 * mistakes
         # Worth about one plant, so it decides only where the labels do not.
-        unusual = 3 * np.abs(CONFIDENCES - _USUAL_CONFIDENCE) + 8 * np.abs(IOUS - _USUAL_IOU)[:, None]
+        unusual = 3 * np.abs(CONFIDENCES - _USUAL_CONFIDENCE) + np.abs(rules - _USUAL_RULE) @ [[8], [3]]
         smooth = gaussian_filter1d(cost + unusual, sigma=3, axis=1, mode="nearest")
         return divmod(int(smooth.argmin()), len(CONFIDENCES))
 
 
-def calibrate_detector(
-    card: Card, runtime: Runtime, samples: Sequence[Sample], fixed: tuple[float, float] | None = None
-) -> Card:
-    """The card with thresholds, and validation figures in which no sample is scored by thresholds that it chose."""
-    outputs = ordered_map(lambda sample: _candidates(runtime, sample), samples, runtime.workers)
-    found = [[as_plants(suppress_overlaps(rows, iou), card.classes) for iou in IOUS] for rows in outputs]
+def calibrate_detector(card: Card, runtime: Runtime, samples: Sequence[Sample], is_fixed: bool = False) -> Card:
+    """The card with thresholds, and validation figures in which no sample is scored by thresholds that it chose.
+
+    The density map is tried only if the card already gives it a weight. With `is_fixed`, the card's thresholds stay.
+    """
+    ious = [card.iou] if is_fixed else IOUS
+    weights = _DENSITY_WEIGHTS if card.density_weight and not is_fixed else [card.density_weight]
+    rules = np.array(list(itertools.product(ious, weights)))
+    found = list(ordered_map(lambda sample: _detections(runtime, sample, ious, weights), samples, runtime.workers))
     radius = MATCH_RADIUS * typical_size(Plants.join([sample.plants for sample in samples]))
-    counts = np.array([[_sweep(plants, s.plants, radius) for plants in each] for each, s in zip(found, samples)])
+    counts = np.array(
+        [[_sweep(by_merit(rows, card.classes), s.plants, radius) for rows in each] for each, s in zip(found, samples)]
+    )
     tally = Tally(np.array([len(sample.plants) for sample in samples]), counts[:, :, 0], counts[:, :, 1])
     folds = np.arange(len(samples)) % _FOLDS
-    if fixed:
-        chosen = int(np.abs(IOUS - fixed[1]).argmin()), int(np.abs(CONFIDENCES - fixed[0]).argmin())
+    if is_fixed:
+        chosen = 0, int(np.abs(CONFIDENCES - card.confidence).argmin())
         by_fold = dict.fromkeys(folds, chosen)
     else:
-        chosen, by_fold = tally.best(), {fold: tally[folds != fold].best() for fold in set(folds)}
+        chosen, by_fold = tally.best(rules), {fold: tally[folds != fold].best(rules) for fold in set(folds)}
     picks = (np.arange(len(samples)), *np.array([by_fold[fold] for fold in folds]).T)
     figures = _figures(tally.found[picks], tally.actual)
     figures["f1"] = float(2 * tally.right[picks].sum() / (tally.found[picks].sum() + tally.actual.sum()))
-    card = card.but(iou=float(IOUS[chosen[0]]), confidence=float(CONFIDENCES[chosen[1]]), validation=figures)
-    return _with_typical_plants(card, [each[chosen[0]] for each in found])
+    (iou, weight), confidence = rules[chosen[0]].tolist(), float(CONFIDENCES[chosen[1]])
+    card = card.but(iou=iou, density_weight=weight, confidence=confidence, validation=figures)
+    kept = [each[chosen[0]] for each in found]
+    return _with_typical_plants(card, [as_plants(rows[rows[:, 6] >= confidence], card.classes) for rows in kept])
 
 
 def score_detector(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> Figures:
     """The errors at the card's own thresholds."""
-    return calibrate_detector(card, runtime, samples, (card.confidence, card.iou)).validation or {}
+    return calibrate_detector(card, runtime, samples, is_fixed=True).validation or {}
 
 
-def _with_typical_plants(card: Card, found: list[Plants]) -> Card:
-    kept = [plants[plants.scores >= card.confidence] for plants in found]
+def _with_typical_plants(card: Card, kept: list[Plants]) -> Card:
     pooled = Plants.join(kept)
     if not len(pooled):
         return card
@@ -143,9 +152,13 @@ def network_input(sample: Sample) -> np.ndarray:
     return _padded(sample.data, Window(0, 0, aligned_up(width), aligned_up(height)), FILL)
 
 
-def _candidates(runtime: Runtime, sample: Sample) -> np.ndarray:
-    ((output,),) = runtime.infer([network_input(sample)])
-    return on_ground(candidates(output, CONFIDENCES[0]), sample.valid.shape, sample.valid)
+def _detections(runtime: Runtime, sample: Sample, ious: Sequence[float], weights: Sequence[float]) -> list[np.ndarray]:
+    """All of them, however faint, by each rule."""
+    ((output, *density),) = runtime.infer([network_input(sample)])
+    boxes, found = candidates(output, FAINTEST), []
+    for kept in (suppress_overlaps(boxes, iou) for iou in ious):
+        found += [np.column_stack([kept, merits(kept, density, weight)]) for weight in weights]
+    return [on_ground(rows, sample.valid.shape, sample.valid) for rows in found]
 
 
 def _sweep(found: Plants, truth: Plants, radius: float) -> np.ndarray:

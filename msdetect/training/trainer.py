@@ -21,7 +21,14 @@ from msdetect.labels.dataset import LabelledScene
 from msdetect.networks.export import to_model
 from msdetect.networks.weights import build, transfer
 from msdetect.training.augment import Augmenter, dropout_subsets
-from msdetect.training.calibration import calibrate_detector, gain, regressor_counts, regressor_figures, with_foliage
+from msdetect.training.calibration import (
+    USUAL_DENSITY_WEIGHT,
+    calibrate_detector,
+    gain,
+    regressor_counts,
+    regressor_figures,
+    with_foliage,
+)
 from msdetect.training.crops import Cropper
 from msdetect.training.loop import fit
 from msdetect.training.recipe import Recipe
@@ -166,8 +173,13 @@ def _network(job: Job, card: Card, start: Model | None, training: Sequence[Sampl
 
 def _calibrate(card: Card, network: nn.Module, validation: Sequence[Sample], recipe: Recipe) -> Card:
     runtime = TorchRuntime(network)
+    if card.is_detector and recipe.thresholds:
+        confidence, iou = recipe.thresholds
+        return calibrate_detector(card.but(confidence=confidence, iou=iou), runtime, validation, is_fixed=True)
     if card.is_detector:
-        return calibrate_detector(card, runtime, validation, recipe.thresholds)
+        return calibrate_detector(
+            card.but(density_weight=USUAL_DENSITY_WEIGHT * (card.levels == 1)), runtime, validation
+        )
     totals, traits = regressor_counts(card, runtime, validation)
     unbias = recipe.border == "padded"
     if unbias:

@@ -133,7 +133,7 @@ class _Job:
     def _extras(self, counted: Counted, model: Model, folder: Path) -> dict[str, Any]:
         card = model.card
         write_picture(folder / "preview.jpg", preview(counted))
-        settings = {"confidence": card.confidence, "iou": card.iou, "merge": card.merge} if card.is_detector else {}
+        settings = card.model_dump(include={"confidence", "density_weight", "iou", "merge"}) if card.is_detector else {}
         record: dict[str, Any] = {
             "settings": {**self.options, **settings, "scale": counted.image.scale.tolist()},
             "calibrated": card.validation is not None,

@@ -54,7 +54,8 @@ def card_overrides(preset: str | None, merge: str | None, conf: float | None) ->
         raise InputError(f"Unknown merge rule {merge!r}. Give --merge strip or paper.")
     if conf is not None and not 0 < conf <= 1:
         raise InputError(f"A confidence of {conf} is out of range. Give --conf above 0 and up to 1.")
-    return presets[preset] | {key: value for key, value in (("merge", merge), ("confidence", conf)) if value}
+    changes = presets[preset] | {key: value for key, value in (("merge", merge), ("confidence", conf)) if value}
+    return changes | {"density_weight": 0} if "confidence" in changes else changes  # A plain threshold on scores.
 
 
 def _read(path: Path) -> Model:

@@ -24,7 +24,7 @@ class BlobFinder:
     def __init__(self, fail_after=None):
         self.tiles, self.fail_after = 0, fail_after
 
-    def detect(self, images, confidence, iou):
+    def detect(self, images, card):
         self.tiles += len(images)
         if self.fail_after and self.tiles > self.fail_after:
             raise KeyboardInterrupt
@@ -33,7 +33,7 @@ class BlobFinder:
     @staticmethod
     def blobs(image):
         x, y, w, h, _ = cv2.connectedComponentsWithStats((image[1] > 1.6 * image[0]).astype(np.uint8))[2][1:].T
-        return np.column_stack([x, y, x + w, y + h, 0.9 + 0 * x, 0 * x])
+        return np.column_stack([x, y, x + w, y + h, 0.9 + 0 * x, 0 * x, 0.9 + 0 * x])
 
 
 def model(**card):

@@ -14,6 +14,7 @@ from msdetect.counting.openvino_runtime import OpenVinoRuntime
 from msdetect.networks.checkpoints import read_checkpoint
 from msdetect.networks.export import to_model
 from msdetect.networks.weights import build, restore
+from tests.networks.test_networks import lively
 
 
 @pytest.fixture(scope="module")
@@ -22,16 +23,18 @@ def model():
     return to_model("m.msd", card, build(card))
 
 
-def test_a_model_survives_a_file_and_a_checkpoint_that_stock_ultralytics_runs(model, tmp_path):
+@pytest.mark.parametrize("arch", ["yolov8n", "yolov8n-slim"])
+def test_a_model_survives_a_file_and_a_checkpoint_that_stock_ultralytics_runs(model, tmp_path, arch):
+    model = to_model("m.msd", card := model.card.but(arch=arch), lively(card))
     write_model(model, tmp_path / "m.msd")
     assert read_model(tmp_path / "m.msd").id == model.id
     msdetect.convert(tmp_path / "m.msd", output=tmp_path / "m.pt")
     back, images = read_checkpoint(tmp_path / "m.pt"), torch.rand(1, 3, 64, 64)
     assert back.card == model.card
-    assert restore(back)(images).equal(restore(model)(images))
+    assert all(map(torch.equal, restore(back)(images), restore(model)(images)))
     stock = torch.load(tmp_path / "m.pt", weights_only=False)["model"](images)[0]
-    torch.testing.assert_close(stock[..., :64], restore(model)(images), atol=1e-3, rtol=1e-3)
-    assert stock[:, 4, 64:].max() < 1e-6
+    torch.testing.assert_close(stock[..., :64], restore(model)(images)[0], atol=1e-3, rtol=1e-3)
+    assert (stock[:, 4, 64:] < 1e-6).all()
 
 
 def test_onnx_is_valid_and_carries_the_card(model, tmp_path):
@@ -87,3 +90,9 @@ def test_a_real_checkpoint_converts_and_counts_a_real_plot(shared, cli):
     assert cli("convert", shared / "weights/maize-yolov8n.pt", "-o", "models/peer.msd")["arch"] == "yolov8n"
     plot = min((shared / "data/maize/val").glob("*.jpg"))
     assert cli("count", plot)["count"] == pytest.approx(len(plot.with_suffix(".txt").read_text().split()), rel=0.15)
+
+
+@pytest.mark.parametrize("change", [{"bands": ("NIR",)}, {"classes": ("a", "b")}, {"arch": "tasselnetv2plus"}])
+def test_a_graph_that_does_not_fit_its_card_is_refused(model, change):
+    with pytest.raises(InputError, match="does not fit"):
+        OpenVinoRuntime(model.but(**change))

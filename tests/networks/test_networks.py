@@ -40,7 +40,7 @@ def test_regressors_have_the_papers_sizes_and_give_a_count_a_window(arch, traits
 @pytest.mark.parametrize("arch", ["yolov8n", "yolov5s"])
 def test_three_levels_compute_what_ultralytics_computes(arch):
     network, images = lively(Card(arch=arch, bands=SEVEN, classes=("a", "b"), levels=3)), torch.rand(2, 7, 64, 96)
-    torch.testing.assert_close(network(images), network.yolo(images)[0], atol=1e-2, rtol=1e-3)
+    torch.testing.assert_close(network(images)[0], network.yolo(images)[0], atol=1e-2, rtol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_openvino_and_torch_agree_at_any_size(card):
         OpenVinoRuntime(to_model("m", card, network)).infer([image]),
         TorchRuntime(network).infer([image]),
     )
-    assert len(ours) == len(theirs) == 1 + bool(card.task_classes)
+    assert len(ours) == len(theirs) == 2
     for a, b in zip(ours, theirs):
         assert np.linalg.norm(a - b) < 0.1 * np.linalg.norm(b)  # Some CPUs compute in bfloat16.
 

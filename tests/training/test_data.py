@@ -86,7 +86,9 @@ def test_unlabelled_ground_is_never_shown(tmp_path):
 @pytest.mark.parametrize("seed", range(3))
 def test_labels_turn_and_zoom_with_their_plants(tmp_path, seed):
     samples = load_samples([labelled(tmp_path / "a.tif", box=16)], Card(arch="yolov8n", bands=RGB, scale=1.25), 16)
-    batch = Cropper(samples, Recipe(batch=6, crop=128), Augmenter(RGB, 0, [RGB], "cpu"), "cpu").batch(np.random.default_rng(seed))
+    batch = Cropper(samples, Recipe(batch=6, crop=128), Augmenter(RGB, 0, [RGB], "cpu"), "cpu").batch(
+        np.random.default_rng(seed)
+    )
     y, x = np.mgrid[0.5:128, 0.5:128]
     for image, centres, sizes, classes in zip(
         *(t.numpy() for t in (batch.images, batch.centres, batch.sizes, batch.classes))
