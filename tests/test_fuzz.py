@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import shapely
+from PIL import Image
 
 import msdetect
 from msdetect.core.areas import Areas
@@ -109,3 +110,17 @@ def test_a_model(tmp_path):
 def test_a_result(tmp_path, name):
     folder = shutil.copytree(STORED / "detector", tmp_path / "result")
     survives(folder / name, lambda: json.dumps((count := read_count(folder)).grid.pixel_metres) and count.total)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.jpg", "a.png"])
+def test_an_image_with_a_stretch_lost_is_refused(tmp_path, name):
+    data, file, rng = dotted(0)[0], tmp_path / name, np.random.default_rng(0)
+    if name == "a.tif":
+        write_raster(file, data, tiled=True, compress="deflate")
+    else:
+        Image.fromarray(np.dstack(data)).save(file, quality=95)
+    content = file.read_bytes()
+    for start in rng.integers(len(content) // 10, len(content) * 0.9, 12):
+        file.write_bytes(content[:start] + bytes(len(content) // 20) + content[start + len(content) // 20 :])
+        with pytest.raises(InputError, match=name):
+            (scene := open_scene(file)).read(scene.grid.window)

@@ -85,8 +85,8 @@ WRITERS = [
     "evaluate photo.jpg --conf 0.5",
     "label flight/plot.tif --patches 2",
     f"plots --corners '{CORNERS}' --rows 90 --columns 90 -o grid.shp --force",
-    f"train flight {TRAIN} -o models/m.msd --force",
-    "convert models/m.msd -o m.pt --force",
+    f"train flight {TRAIN} --seed 1 -o models/m.msd --force",
+    "convert starter -o m.pt --force",
     "simulate flight --size 15 --seed 1 --force",
 ]
 

@@ -1,5 +1,7 @@
 """The command line: options in, one workflow, results out. Each module here adds its commands to `app`."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -22,4 +24,7 @@ def main() -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot encode every file's name.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Sweeping the libraries' objects for cycles, as they load and at the end, would take a tenth of a small count.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     application()(prog_name="msdetect")

@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and the one disposable cache."""
 
+import errno
 import hashlib
 import itertools
 import os
@@ -15,6 +16,7 @@ from msdetect.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 UNFINISHED = ".unfinished-"
+_PROBE = bytes(1 << 16)
 
 
 class InUseError(InputError, OSError):
@@ -29,7 +31,8 @@ def one_or_many(paths: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path at which to write a file or a new folder; it becomes `target` if the block succeeds."""
     with _staging(target.parent) as draft:
-        yield draft / target.name
+        with _on_a_disk_with_room(draft, target):
+            yield draft / target.name
         try:
             (draft / target.name).replace(target)
         except PermissionError as error:
@@ -48,7 +51,8 @@ def together(folder: Path, earlier: Iterable[Path] = (), record: str | None = No
             yield draft
         return
     with _staging(folder) as draft:
-        yield draft
+        with _on_a_disk_with_room(draft, folder):
+            yield draft
         new = [path.relative_to(draft) for path in draft.rglob("*") if path.is_file()]
         old = {name for name in (*new, *(path.relative_to(folder) for path in earlier)) if (folder / name).is_file()}
         aside = unused(folder / "earlier")  # In plain sight, should the process be killed while files are there.
@@ -95,6 +99,25 @@ def _staging(folder: Path) -> Iterator[Path]:
         for place in created:
             with suppress(OSError):  # Only the folders that a failure left empty go.
                 place.rmdir()
+
+
+@contextmanager
+def _on_a_disk_with_room(draft: Path, target: Path) -> Iterator[None]:
+    """GDAL may report a full disk obscurely or not at all. If the largest file cannot grow, that is what happened."""
+    try:
+        yield
+    finally:
+        try:
+            files = [(path.stat().st_size, path) for path in draft.rglob("*") if path.is_file()]
+            for size, largest in sorted(files)[-1:]:
+                with largest.open("ab") as file:
+                    try:
+                        file.write(_PROBE)
+                    finally:
+                        file.truncate(size)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+                raise OSError(error.errno, error.strerror, str(target)) from error
 
 
 def numbered(path: Path) -> Iterator[Path]:

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -12,6 +12,14 @@ R = TypeVar("R")
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def begun(function: Callable[..., R], *arguments: Any) -> Future[R]:
+    """A call that runs on a thread of its own while the caller goes on."""
+    pool = ThreadPoolExecutor(1)
+    call = pool.submit(function, *arguments)
+    pool.shutdown(wait=False)
+    return call
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int | None = None) -> Iterator[R]:

@@ -283,6 +283,8 @@ def _number(cell: str, mark: str | None) -> float:
 
 
 def _plain_values(values: Sequence[Any] | np.ndarray) -> list[Any]:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iuf" and not np.isnan(values).any():
+        return values.tolist()
     plain = values.tolist() if isinstance(values, np.ndarray) else values
     return [None if v != v else v.item() if isinstance(v, np.generic) else v for v in plain]
 

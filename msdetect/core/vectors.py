@@ -136,6 +136,8 @@ def write_features(
 
 def write_layers(path: PathLike, layers: Mapping[str, tuple[np.ndarray, Attributes]], crs: str | None) -> None:
     """Like `write_features`, with shapes and attributes by layer name. Only a GeoPackage holds several."""
+    from pyogrio.errors import DataLayerError, DataSourceError
+
     path = Path(path)
     driver = DRIVERS.get(path.suffix.lower())
     if driver is None:
@@ -148,7 +150,10 @@ def write_layers(path: PathLike, layers: Mapping[str, tuple[np.ndarray, Attribut
     with together(path.parent, stale, path.name) if is_several_files else atomic(path) as draft:
         for name, (shapes, attributes) in layers.items():
             file = draft / path.name if is_several_files else draft
-            _write_layer(file, driver, name, np.asarray(shapes, object), attributes, crs)
+            try:
+                _write_layer(file, driver, name, np.asarray(shapes, object), attributes, crs)
+            except (DataSourceError, DataLayerError) as error:
+                raise OSError(f"{path.name} could not be written: {error!s:.100}") from error
 
 
 def _write_layer(

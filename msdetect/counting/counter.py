@@ -1,8 +1,9 @@
 """Counting one scene: each plant once."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import shapely
@@ -12,6 +13,7 @@ from msdetect.core.count import Count, CountMap
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.model import WITH_ATTENTION, Card, Model
+from msdetect.core.parallel import begun
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
 from msdetect.core.windows import STRIDE, WINDOW
@@ -20,7 +22,7 @@ from msdetect.counting.count_maps import cell_counts, padded_extent
 from msdetect.counting.doubts import doubts_about
 from msdetect.counting.resume import Resumable
 from msdetect.counting.runtime import Runtime, choose_device, open_runtime
-from msdetect.counting.scale import find_scale, is_right_size, working_image
+from msdetect.counting.scale import find_scale, is_right_size, scale_for, working_image
 from msdetect.counting.scan import Runner, Scan, Scanned
 from msdetect.counting.seams import merge_seams
 from msdetect.counting.tiles import Tiling
@@ -63,12 +65,17 @@ def count_scene(
 ) -> Counted:
     """Count the scene, or only the plants centred `within` some areas. `runner` runs the tiles elsewhere."""
     card = model.card
-    image, scale_is_known = working_image(scene, card)
-    pixels = image.window.width * image.window.height
-    region = None if within is None else _region(scene, within)
+    pixels = scene.grid.width * scene.grid.height * math.prod(scale_for(scene.grid, card))
 
+    @cache
     def network() -> Runtime:
         return runtime or open_runtime(model, choose_device(device, pixels))
+
+    preparing = begun(working_image, scene, card)  # It decodes a sample of the scene while the network loads.
+    if runner is None:
+        network()
+    image, scale_is_known = preparing.result()
+    region = None if within is None else _region(scene, within)
 
     def count_at(image: WorkingImage) -> Counted:
         scan = Scan(image, _tiling(image.window, card, tile, overlap), card)

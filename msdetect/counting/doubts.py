@@ -17,6 +17,7 @@ _SIZE_TOLERANCE = 1.3
 _FOLIAGE_TOLERANCE = 1.6
 _SQUARE = 256  # Foliage and plants are compared in squares of this many working pixels,
 _FEWEST_SAMPLES = 16  # and of at least this many pixels of the picture.
+_MOST_VALUES = 6e6
 _FEWEST_IN_A_SQUARE = 3
 _SPARSEST = 1 / 30  # Of the plants that the training imagery has on as much ground.
 _UNLIKE = (
@@ -52,6 +53,8 @@ def _odd_foliage(
     usual: Foliage, found: Plants | CountMap, picture: np.ndarray, shrinkage: int, ground: shapely.Geometry
 ) -> str | None:
     """Colour sees the plants that the network misses. The median square decides, so a verge or a wood does not."""
+    if picture.size > _MOST_VALUES:
+        picture, shrinkage = cv2.resize(picture, None, None, 0.5, 0.5, cv2.INTER_NEAREST), 2 * shrinkage
     side = max(_FEWEST_SAMPLES, round(_SQUARE / shrinkage))
     leaves = _sums(_is_foliage(picture, usual.colour), side, side) * shrinkage**2
     plants = _plants_in_squares(found, side * shrinkage, leaves.shape)

@@ -12,6 +12,7 @@ import shapely
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid, Window
 from msdetect.core.model import Card
+from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.counting.boxes import NO_DETECTIONS, as_plants, on_ground
 from msdetect.counting.runtime import Runtime
@@ -159,9 +160,12 @@ def _padded(block: Window) -> Window:
 
 def _detect(pieces: Iterable[Pixels], card: Card, runtime: Runtime) -> Plants:
     found = NO_DETECTIONS
-    for pixels in pieces:
-        (rows,) = runtime.detect([pixels.data], card)
-        found = np.vstack([found, on_ground(rows, pixels.data.shape[1:], pixels.valid)])
+
+    def detect(pixels: Pixels) -> np.ndarray:
+        return on_ground(runtime.detect([pixels.data], card)[0], pixels.data.shape[1:], pixels.valid)
+
+    for rows in ordered_map(detect, pieces, workers=1):  # While the next piece is decoded.
+        found = np.vstack([found, rows])
         if len(found) >= _ENOUGH_PLANTS:
             break
     return as_plants(found, card.classes)

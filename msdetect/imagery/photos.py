@@ -53,11 +53,13 @@ def decode(address: str, orientation: int) -> np.ndarray:
 
 
 def _decode_jpeg(path: Path) -> np.ndarray:
-    """OpenCV takes a fifth of GDAL's time."""
-    picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-    if picture is None:
-        raise damaged(path)
-    return np.stack(cv2.split(picture)[::-1])
+    """This takes a fifth of GDAL's time and, unlike OpenCV and Pillow, refuses corrupt data."""
+    from simplejpeg import decode_jpeg
+
+    try:
+        return np.stack(cv2.split(decode_jpeg(path.read_bytes(), strict=True)))
+    except ValueError as error:
+        raise damaged(path) from error
 
 
 def tiled_copy(path: Path) -> str:

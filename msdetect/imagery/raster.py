@@ -19,7 +19,8 @@ from rasterio.io import DatasetReader
 from msdetect.core.errors import InputError
 from msdetect.core.grid import MAX_SIDE, Grid, Window
 from msdetect.imagery import photos
-from msdetect.imagery.datasets import borrowed, damaged, local_files, open_dataset, readable, release, span
+from msdetect.imagery.blocks import check_blocks
+from msdetect.imagery.datasets import borrowed, local_files, open_dataset, readable, release, span
 from msdetect.imagery.pixels import Pixels, resized, valid_in_all
 
 MAX_PIXELS = 50 * 10**9
@@ -223,8 +224,4 @@ def _check_size(path: Path, dataset: DatasetReader) -> None:
     if rows * columns * dataset.count * np.dtype(dataset.dtypes[0]).itemsize > MAX_BLOCK_BYTES:
         raise InputError(f"{path} is stored in pieces of over 1 GB. Export it as a tiled GeoTIFF.")
     if dataset.driver == "GTiff":
-        last = f"{(dataset.width - 1) // columns}_{(dataset.height - 1) // rows}"
-        start = dataset.get_tag_item(f"BLOCK_OFFSET_{last}", "TIFF", bidx=dataset.count)
-        length = dataset.get_tag_item(f"BLOCK_SIZE_{last}", "TIFF", bidx=dataset.count)
-        if int(start or 0) + int(length or 0) > path.stat().st_size:
-            raise damaged(path)
+        check_blocks(path, dataset)

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio.errors import RasterioError
 from rasterio.io import DatasetWriter
 
 from msdetect.core.errors import InputError
@@ -98,17 +97,13 @@ def write_stack(scene: Scene, bands: Sequence[str], target: Path, workers: int |
     profile = storage_options(dtype) | _georeference(grid) | {"photometric": "RGB" if is_colour else "MINISBLACK"}
     profile |= {"width": grid.width, "height": grid.height, "count": len(bands), "dtype": dtype, "num_threads": workers}
     with atomic(target) as unfinished, rasterio.Env():
-        try:
-            with writable(unfinished, "w", alpha="unspecified", **profile) as stack:
-                stack.descriptions = tuple(bands)
-                stack.update_tags(**_tags(scene, bands, target))
-                masks = _copy_pixels(scene, bands, stack, workers)
-            if masks:
-                _add_mask(unfinished, grid, masks)
-        except RasterioError as error:
-            raise InputError(f"{target} could not be written. Check the free space on its disk.") from error
+        with writable(unfinished, "w", alpha="unspecified", **profile) as stack:
+            stack.descriptions = tuple(bands)
+            stack.update_tags(**_tags(scene, bands, target))
+            masks = _copy_pixels(scene, bands, stack, workers)
+        if masks:
+            _add_mask(unfinished, grid, masks)
         add_gps_tags(unfinished, scene.layers[0].raster.tags)
-        Raster(unfinished)  # GDAL reports no error if the disk fills as it closes the file; this notices.
 
 
 def _copy_pixels(scene: Scene, bands: Sequence[str], stack: DatasetWriter, workers: int) -> dict[Window, bytes]:

@@ -47,7 +47,6 @@ def write_count(count: Count, folder: Path, extras: Callable[[Path], dict[str, A
     """Write or rewrite the folder whole, and return its record. `extras` adds files, and returns keys to record."""
     record = _describe(count, folder)
     with recorded(folder / RESULT, record) as draft:
-        record |= extras(draft) if extras else {}
         arrays = {"covered": np.frombuffer(shapely.GeometryCollection(list(count.covered.shapes)).wkb, np.uint8)}
         if count.plants is not None:
             arrays |= {"boxes": count.plants.boxes, "scores": count.plants.scores, "classes": count.plants.classes}
@@ -56,6 +55,7 @@ def write_count(count: Count, folder: Path, extras: Callable[[Path], dict[str, A
             arrays |= {"cells": count.count_map.values, "cell": np.array(count.count_map.cell)}
             _write_count_map(count.count_map, count.grid, draft / "count_map.tif")
         np.savez(draft / _ARRAYS, allow_pickle=False, **arrays)
+        record |= extras(draft) if extras else {}
     return record
 
 

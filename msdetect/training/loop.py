@@ -5,6 +5,7 @@ import math
 import pickle
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -78,7 +79,8 @@ def fit(
             _keep_if_best(run, network, error(), int(progress() * recipe.checks))
         if state and run.seconds - saved > _SAVE_EVERY_SECONDS:
             saved = run.seconds
-            with atomic(state) as unfinished:
+            # A full cache only costs the ability to resume. torch reports one as a fault of its own.
+            with suppress(OSError, RuntimeError), atomic(state) as unfinished:
                 torch.save([vars(run), network.state_dict(), [one.state_dict() for one in optimisers]], unfinished)
     advance("Training", 1, 1)
     if run.best:

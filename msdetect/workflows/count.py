@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, one_or_many
 from msdetect.core.grid import LONGITUDE_LATITUDE
 from msdetect.core.model import Model
-from msdetect.core.parallel import cores, ordered_map
+from msdetect.core.parallel import begun, cores, ordered_map
 from msdetect.core.progress import track
 from msdetect.core.vectors import read_areas
 from msdetect.counting.cluster import cluster_runner, connected
@@ -24,7 +25,7 @@ from msdetect.counting.runtime import open_runtime
 from msdetect.counting.traits import named_trait, plot_traits
 from msdetect.field.ground import on_grid
 from msdetect.field.plots import check_plots
-from msdetect.imagery.pictures import write_picture
+from msdetect.imagery.pictures import encode_picture
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
 from msdetect.reporting.preview import preview
@@ -117,7 +118,8 @@ class _Job:
         runner = cluster_runner(self.client, model, self.options["device"]) if self.client else None
         resume = Resumable(model)
         counted = count_scene(scene, model, within=self._ground(scene), runner=runner, resume=resume, **self.options)
-        record = write_count(counted.count, folder, lambda draft: self._extras(counted, model, draft))
+        picture = begun(lambda: encode_picture(preview(counted), ".jpg"))
+        record = write_count(counted.count, folder, lambda draft: self._extras(counted, model, picture, draft))
         resume.forget()
         shown = ("count", "classes", "trait", "trait_probability", "plots", "doubts")
         result = {"path": str(path), "folder": str(folder), "model": model.name}
@@ -130,9 +132,9 @@ class _Job:
         limits = [on_grid(areas, scene.grid, what).union() for what, areas in given.items() if areas is not None]
         return Areas.of([shapely.intersection_all(limits)]) if limits else None
 
-    def _extras(self, counted: Counted, model: Model, folder: Path) -> dict[str, Any]:
+    def _extras(self, counted: Counted, model: Model, picture: Future[bytes], folder: Path) -> dict[str, Any]:
         card = model.card
-        write_picture(folder / "preview.jpg", preview(counted))
+        (folder / "preview.jpg").write_bytes(picture.result())
         settings = card.model_dump(include={"confidence", "density_weight", "iou", "merge"}) if card.is_detector else {}
         record: dict[str, Any] = {
             "settings": {**self.options, **settings, "scale": counted.image.scale.tolist()},

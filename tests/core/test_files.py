@@ -1,8 +1,12 @@
+import warnings
 from pathlib import Path
 
+import numpy as np
 import pytest
+import shapely
 
 from msdetect.core.files import InUseError, atomic, together
+from msdetect.core.vectors import write_features
 
 BEFORE = {"record": "old", "a.csv": "old", "stale.csv": "old", "mine.txt": "mine"}
 AFTER = {"record": "new", "a.csv": "new", "part/b.csv": "new", "mine.txt": "mine"}
@@ -86,3 +90,22 @@ def test_a_failure_leaves_not_even_a_folder(tmp_path):
     with pytest.raises(ZeroDivisionError), together(tmp_path / "a/b") as draft:
         (draft / "half").write_text(str(1 / 0))
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["a.shp", "a.gpkg", "a.geojson", "a.kml"])
+@pytest.mark.parametrize("share", [0.3, 0.999])
+def test_a_disk_that_fills_under_gdal_is_noticed_and_spares_the_earlier_file(tmp_path, name, share):
+    resource = pytest.importorskip("resource")
+
+    def write():
+        write_features(tmp_path / name, shapely.points(np.full((900, 2), 9.5)), {"n": ["x"] * 900}, "EPSG:4326")
+
+    write()
+    before, usual = {path: path.read_bytes() for path in tmp_path.iterdir()}, resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * max(map(len, before.values()))), usual[1]))
+    try:
+        with pytest.raises(OSError), warnings.catch_warnings(action="ignore"):
+            write()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
