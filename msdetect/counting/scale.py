@@ -73,8 +73,9 @@ def is_right_size(plants: Plants, card: Card) -> bool:
 
 
 def is_unsure(plants: Plants, card: Card) -> bool:
-    """Whether the median confidence has fallen over halfway from its usual value to the threshold."""
-    return card.typical_score is not None and np.median(plants.scores) < (card.typical_score + card.confidence) / 2
+    """Whether the median score has fallen over halfway from its usual value to its share of the threshold."""
+    threshold = card.confidence * (1 - card.density_weight)
+    return card.typical_score is not None and np.median(plants.scores) < (card.typical_score + threshold) / 2
 
 
 def find_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> WorkingImage:

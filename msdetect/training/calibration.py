@@ -14,6 +14,7 @@ from msdetect.core.metrics import count_errors
 from msdetect.core.model import Card
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
+from msdetect.core.windows import WINDOW
 from msdetect.counting.boxes import FAINTEST, as_plants, by_merit, candidates, merits, on_ground, suppress_overlaps
 from msdetect.counting.count_maps import cell_counts, near_ground, padded_extent
 from msdetect.counting.doubts import learn_foliage
@@ -148,8 +149,9 @@ def _padded(planes: np.ndarray, extent: Window, fill: int) -> np.ndarray:
 
 
 def network_input(sample: Sample) -> np.ndarray:
-    height, width = sample.valid.shape
-    return _padded(sample.data, Window(0, 0, aligned_up(width), aligned_up(height)), FILL)
+    """Padded to a size that any network takes."""
+    height, width = (max(WINDOW, aligned_up(side)) for side in sample.valid.shape)
+    return _padded(sample.data, Window(0, 0, width, height), FILL)
 
 
 def _detections(runtime: Runtime, sample: Sample, ious: Sequence[float], weights: Sequence[float]) -> list[np.ndarray]:

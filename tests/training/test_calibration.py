@@ -3,6 +3,9 @@ import pytest
 
 from msdetect.core.model import Card
 from msdetect.core.plants import Plants
+from msdetect.networks.export import to_model
+from msdetect.networks.weights import build
+from msdetect.training import int8
 from msdetect.training.calibration import calibrate_detector
 from msdetect.training.samples import Sample
 
@@ -37,3 +40,11 @@ def test_no_sample_is_scored_by_thresholds_that_it_chose():
     card = calibrate_detector(CARD, Scripted(), [sample(90, 10), sample(90, 70)])
     assert card.confidence > 0.7  # Right for both; but the first alone would choose less, and so count weeds.
     assert card.validation["mae"] == 25
+
+
+@pytest.mark.parametrize("arch", ["yolov8n-slim", "tasselnetv2plus"])
+def test_a_sliver_of_ground_does_not_stop_quantising(arch, monkeypatch):
+    monkeypatch.setattr(int8, "_FEWEST_PLANTS", 0)
+    sliver = Sample(np.full((1, 20, 300), 90, np.uint8), np.ones((20, 300), bool), Plants.from_centres(PLACES[:9], 16))
+    model = to_model("m", card := CARD.but(arch=arch), build(card))
+    assert int8.with_int8_if_free(model, [sliver]).card == card

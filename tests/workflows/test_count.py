@@ -3,6 +3,8 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -179,3 +181,15 @@ def test_a_drones_photographs_get_a_count_each_and_no_total(cli, monkeypatch, tm
     result = cli("count", "flight", "--model", "starter")
     assert result["count"] is None
     assert [s["count"] for s in result["scenes"]] == pytest.approx([len(dotted(n)[1]) for n in range(3)], rel=0.1)
+
+
+def test_a_console_that_cannot_print_a_name_still_gets_the_count():
+    command = [sys.executable, "-m", "msdetect", "count", "烟田 1.tif"]
+    done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True)
+    assert f"{len(POINTS)} plants".encode() in done.stdout
+
+
+def test_a_later_date_is_doubted_in_the_count_and_again_in_its_report():
+    (scene,) = msdetect.count(write_raster(Path("july.tif"), dotted(5, 700, 600, 60, radius=26)[0]))["scenes"]
+    assert "unlike what the model learnt" in scene["doubts"][0]
+    assert any(scene["doubts"][0] in note for note in msdetect.report(scene["folder"])["notes"])
