@@ -62,6 +62,7 @@ class Card(BaseModel):
     border: Literal["padded", "paper"] = "padded"  # How a regressor weighs the windows at a scene's edge.
     task: str | None = None  # The trait that a regressor also classifies,
     task_classes: Annotated[tuple[str, ...], Field(max_length=1000)] = ()  # and its values.
+    pooling: Literal["plants", "paper"] = "plants"  # Whether its classifier averages over the plants, or everything.
     validation: dict[str, float | None] | None = None  # Errors on held-out ground; None if never calibrated.
     training: dict[str, str | float | int] = {}
 

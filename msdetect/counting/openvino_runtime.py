@@ -11,7 +11,7 @@ import numpy as np
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import atomic, cache_folder, fingerprint
-from msdetect.core.model import GRAPH, INT8_GRAPH, INT8_WEIGHTS, Card, Model
+from msdetect.core.model import GRAPH, INT8_GRAPH, INT8_WEIGHTS, WITH_ATTENTION, Card, Model
 from msdetect.core.offline import offline_import
 from msdetect.core.parallel import cores
 from msdetect.core.windows import STRIDE, WINDOW
@@ -22,12 +22,15 @@ with offline_import():
 
 
 class OpenVinoRuntime:
-    """One single-threaded stream a core: for small networks that beats sharing each tile among the cores."""
+    """One single-threaded stream a core: for small networks that beats sharing each tile among the cores.
+
+    Those with attention get one stream, since their tiles are few and take much memory.
+    """
 
     batch = 1
 
     def __init__(self, model: Model) -> None:
-        self.workers = cores()
+        self.workers = 1 if model.card.arch in WITH_ATTENTION else cores()
         self._compiled = _compile(model, self.workers)
         self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
         for _ in range(self.workers):
@@ -64,7 +67,7 @@ class OpenVinoRuntime:
 
 def _compile(model: Model, streams: int) -> Any:
     core = openvino.Core()
-    settings = {"NUM_STREAMS": streams, "INFERENCE_NUM_THREADS": streams, "ENABLE_CPU_PINNING": False}
+    settings = {"NUM_STREAMS": streams, "INFERENCE_NUM_THREADS": cores(), "ENABLE_CPU_PINNING": False}
     if GRAPH not in model.parts:
         raise InputError(f"{model.name} holds weights but no graph. Add one with `msdetect convert`.")
     key = fingerprint(model.id, settings, openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME"))

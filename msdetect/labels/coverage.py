@@ -10,7 +10,9 @@ from msdetect.core.plants import Plants
 
 _TILE = 640
 _NEIGHBOURS = 10  # This many usually reach into the next row.
+_WIDEST_ROWS = 3  # Where they do not, the rows may be this many times farther apart.
 _FARTHEST_SHARE = 0.02
+_MOST_TRIANGULATED = 20_000
 _MOST_CELLS = 4096
 
 
@@ -30,9 +32,20 @@ def ground_of_labels(plants: Plants, frame: shapely.Polygon) -> shapely.Geometry
     step, reach = np.maximum(np.median(tree.query(sample, [2, _NEIGHBOURS + 1])[0], axis=0), 1)
     left, top, right, bottom = frame.bounds
     probes = np.dstack(np.meshgrid(np.linspace(left, right, 200), np.linspace(top, bottom, 200))).reshape(-1, 2)
-    if np.isinf(tree.query(probes, distance_upper_bound=reach)[0]).mean() <= _FARTHEST_SHARE:
+    farthest = np.clip(0.75 * _across_rows(plants.centres), reach, _WIDEST_ROWS * reach)
+    if np.isinf(tree.query(probes, distance_upper_bound=farthest)[0]).mean() <= _FARTHEST_SHARE:
         return frame
     return _ground_among(plants.centres, bridge=0.75 * reach, margin=step / 2)
+
+
+def _across_rows(centres: np.ndarray) -> float:
+    """How far most plants are from their farthest natural neighbour, which is in the next row if rows are dense."""
+    some = centres[np.argsort(np.abs(centres - centres[0]).max(axis=1))[:_MOST_TRIANGULATED]]
+    edges = shapely.get_parts(shapely.delaunay_triangles(shapely.multipoints(some), only_edges=True))
+    _, plant = np.unique(shapely.get_coordinates(edges), axis=0, return_inverse=True)
+    longest = np.zeros(plant.max(initial=0) + 1)
+    np.maximum.at(longest, plant.ravel(), shapely.length(edges).repeat(2))
+    return float(np.median(longest))
 
 
 def _is_whole_picture(plants: Plants, frame: shapely.Polygon) -> bool:

@@ -9,7 +9,6 @@ from msdetect.networks.blocks import C3, SPPF, Rep, attended, cbr, cbs, vgg
 from msdetect.networks.targets import Batch, window_counts
 
 _FEATURES = 128
-_TRAIT_WEIGHT = 0.01
 
 
 def _attention_stages(bands: int) -> list[nn.Module]:
@@ -87,9 +86,10 @@ _ENCODERS = {
 class Regressor(nn.Module):
     """An encoder to stride 8, a counter and, with `traits` classes, MTL-PlotCounter's classifier."""
 
-    def __init__(self, arch: str, bands: int, traits: int) -> None:
+    def __init__(self, arch: str, bands: int, traits: int, pools_plants: bool) -> None:
         super().__init__()
         self.sigma = 8.0  # Of the Gaussian around each labelled plant, in pixels.
+        self.trait_weight = 0.01
         self.register_buffer("mean", torch.zeros(1, bands, 1, 1))
         self.register_buffer("deviation", torch.ones(1, bands, 1, 1))
         self.encoder = _ENCODERS[arch](bands)
@@ -100,6 +100,7 @@ class Regressor(nn.Module):
             nn.Conv2d(_FEATURES, 1, 1),
         )
         self.classifier = _classifier(traits) if traits else None
+        self._pools_plants = pools_plants
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d):
                 nn.init.normal_(layer.weight, std=0.01)
@@ -110,7 +111,13 @@ class Regressor(nn.Module):
         """(images, 1, H/8 - 7, W/8 - 7) window counts and, if it classifies, (images, traits) logits."""
         features = self.encoder((images - self.mean) / self.deviation)
         counts = self.counter(features).float()
-        return (counts,) if self.classifier is None else (counts, self.classifier(features).float())
+        if self.classifier is None:
+            return (counts,)
+        looks = self.classifier[0](features)
+        if self._pools_plants:  # So that a whole plot, which is mostly soil, looks like the crops around its plants.
+            weights = counts.detach()[:, :, ::2, ::2].clamp(min=0) + 1e-4
+            looks = functional.avg_pool2d(looks, WINDOW // STRIDE // 2, stride=1) * weights / weights.mean((2, 3), True)
+        return counts, self.classifier[1:](looks).float()
 
     def loss(self, batch: Batch) -> Tensor:
         counts, *logits = self(batch.images)
@@ -118,7 +125,7 @@ class Regressor(nn.Module):
             total = functional.l1_loss(counts, window_counts(batch, WINDOW, STRIDE, self.sigma))
             if logits:
                 mistakes = functional.cross_entropy(logits[0], batch.traits, ignore_index=-1, reduction="none")
-                total = total + _TRAIT_WEIGHT * mistakes.mean()
+                total = total + self.trait_weight * mistakes.mean()
         return total
 
 

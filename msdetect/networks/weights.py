@@ -25,7 +25,7 @@ _STEMS = (
 def build(card: Card) -> nn.Module:
     """The card's network, with random weights."""
     if not card.is_detector:
-        return Regressor(card.arch, len(card.bands), len(card.task_classes))
+        return Regressor(card.arch, len(card.bands), len(card.task_classes), card.pooling == "plants")
     from msdetect.networks.detector import Detector
 
     return Detector(card.arch, len(card.bands), len(card.classes), card.levels)

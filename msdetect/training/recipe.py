@@ -49,6 +49,8 @@ class Recipe:
     first_check: int = 8  # less the early ones, which cost time and never win while the rate is high.
     merge: Literal["strip", "paper"] = "strip"
     border: Literal["padded", "paper"] = "padded"
+    pooling: Literal["plants", "paper"] = "plants"
+    trait_weight: float = 0.2  # Of the classifier's loss.
     int8: bool = True  # Count in 8-bit integers on a CPU, if held-out ground shows that this costs nothing.
 
     @property
@@ -77,6 +79,7 @@ PRESETS = {
         arch="plotcounter", weights=None, scale=0.5, sigma=20.0, epochs=500, minutes=None, batch=8, crop=512,
         crops_per_epoch=20, optimiser="sgd", schedule="stepped", rate=0.01, momentum=0.95, decay=5e-4, turn=False,
         zoom=1.0, jitter=0.0, band_dropout=0.0, near_plants=1.0, checks=500, first_check=1, border="paper", int8=False,
+        pooling="paper", trait_weight=0.01,
     ),
 }  # fmt: skip
 

@@ -126,6 +126,7 @@ def _prepare(job: Job) -> tuple[Card, list[Sample], list[Sample]]:
         pixel_metres=sizing.pixel_metres,
         merge=recipe.merge,
         border=recipe.border,
+        pooling=recipe.pooling,
         task=job.trait.name if job.trait else None,
         task_classes=tuple(sorted(set(values.values()))),
     )
@@ -164,7 +165,7 @@ def _network(job: Job, card: Card, start: Model | None, training: Sequence[Sampl
         loaded = transfer(network, card.bands, start, job.recipe.fresh_stem)
         logger.info(f"Starting from {start.name}: {loaded} of {len(network.state_dict())} tensors fit.")
     if not card.is_detector:
-        network.sigma = job.recipe.sigma
+        network.sigma, network.trait_weight = job.recipe.sigma, job.recipe.trait_weight
         tones = np.hstack([s.data[:, ::4, ::4][:, s.valid[::4, ::4]] for s in training]) / np.float32(255)
         network.mean[0, :, 0, 0] = torch.from_numpy(tones.mean(axis=1))
         network.deviation[0, :, 0, 0] = torch.from_numpy(tones.std(axis=1)).clamp(min=1e-3)

@@ -224,3 +224,13 @@ def test_links_survive_a_move_and_a_new_resolution(patches, tmp_path):
     shutil.rmtree(tmp_path / "project")
     with pytest.raises(InputError, match=r"a\.tif, which is missing"):
         find_labelled([tmp_path / "alone"])
+
+
+@pytest.mark.parametrize("zoom", [1, 4])
+@pytest.mark.parametrize("seeds_per_hole", [1, 3])
+def test_a_plot_of_dense_rows_far_apart_is_wholly_labelled_and_half_of_one_is_not(zoom, seeds_per_hole):
+    holes = np.dstack(np.meshgrid([128, 384, 640], np.linspace(50, 1486, 25 * 3 // seeds_per_hole))).reshape(-1, 2)
+    points = np.random.default_rng(0).normal(holes.repeat(seeds_per_hole, axis=0), 8) * zoom
+    frame = shapely.box(0, 0, 768 * zoom, 1536 * zoom)
+    assert ground_of_labels(Plants.from_centres(points), frame) == frame
+    assert ground_of_labels(Plants.from_centres(points[points[:, 1] < 800 * zoom]), frame).area < 0.55 * frame.area
