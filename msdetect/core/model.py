@@ -34,7 +34,8 @@ class Foliage(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     colour: tuple[float, float, float, float]  # Weights for the three and an offset; foliage sums to over 0.5.
-    pixels_per_plant: tuple[Positive, Positive]  # The range among the scenes.
+    pixels_per_plant: tuple[Positive, Positive]  # The range among the scenes,
+    vividness: tuple[Positive, Positive]  # and that of the mean of that sum over their foliage.
     density: Positive  # Plants in a pixel of ground.
 
 

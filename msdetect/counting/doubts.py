@@ -13,13 +13,12 @@ from msdetect.core.plants import Plants
 from msdetect.counting.scale import FEWEST_PLANTS, is_unsure, typical_size
 from msdetect.imagery.brightness import FILL
 
-_SIZE_TOLERANCE = 1.3
-_FOLIAGE_TOLERANCE = 1.6
+_SIZE_TOLERANCE, _COLOUR_TOLERANCE, _FOLIAGE_TOLERANCE = 1.3, 1.4, 1.6
 _SQUARE = 256  # Foliage and plants are compared in squares of this many working pixels,
 _FEWEST_SAMPLES = 16  # and of at least this many pixels of the picture.
 _MOST_VALUES = 6e6
 _FEWEST_IN_A_SQUARE = 3
-_SPARSEST = 1 / 30  # Of the plants that the training imagery has on as much ground.
+_SPARSEST, _LUSHEST = 1 / 30, 4  # Of the plants, and the foliage, that the training imagery has on as much ground.
 _UNLIKE = (
     "This imagery is unlike what the model learnt from: {}, so the count may be far off. Check the preview and the "
     "bands; then label a few patches with `msdetect label`, and train again."
@@ -44,8 +43,7 @@ def _odd_plants(card: Card, found: Plants, ground: shapely.Geometry) -> str | No
         return None
     if is_unsure(plants, card):
         return "it is unsure of most plants"
-    smallest, largest = card.plant_pixels or (0, math.inf)
-    fits = smallest / _SIZE_TOLERANCE <= typical_size(plants) <= largest * _SIZE_TOLERANCE
+    fits = _is_near(typical_size(plants), card.plant_pixels or (0, math.inf), _SIZE_TOLERANCE)
     return None if fits else "the plants differ in size"
 
 
@@ -56,20 +54,34 @@ def _odd_foliage(
     if picture.size > _MOST_VALUES:
         picture, shrinkage = cv2.resize(picture, None, None, 0.5, 0.5, cv2.INTER_NEAREST), 2 * shrinkage
     side = max(_FEWEST_SAMPLES, round(_SQUARE / shrinkage))
-    leaves = _sums(_is_foliage(picture, usual.colour), side, side) * shrinkage**2
-    plants = _plants_in_squares(found, side * shrinkage, leaves.shape)
-    y, x = np.indices(leaves.shape) * side * shrinkage
+    leafiness = _leafiness(picture, usual.colour)
+    layers = np.ones_like(leafiness), cv2.min(leafiness, 1), leafiness
+    sums = [_sums(layer, side, side) * shrinkage**2 for layer in layers]
+    y, x = np.indices(sums[0].shape) * side * shrinkage
     inside = shapely.intersects(ground, shapely.box(x, y, x + side * shrinkage, y + side * shrinkage))
-    leaves, plants, (least, most) = leaves[inside], plants[inside], usual.pixels_per_plant
+    areas, leaves, colours, plants = (
+        one[inside] for one in (*sums, _plants_in_squares(found, side * shrinkage, x.shape))
+    )
+    least, most = usual.pixels_per_plant
     if plants.sum() < _SPARSEST * usual.density * ground.area - 1:
         return "it finds hardly any plants"
     busy = np.maximum(plants, leaves / most) >= _FEWEST_IN_A_SQUARE
     if np.maximum(plants, leaves / most)[busy].sum() < FEWEST_PLANTS:
         return None
     each = np.median(leaves[busy] / np.maximum(plants[busy], 0.5))
-    if each > most * _FOLIAGE_TOLERANCE:
+    tolerance = _FOLIAGE_TOLERANCE if isinstance(found, Plants) else _SIZE_TOLERANCE  # A regressor has no other check.
+    if each > most * tolerance:
         return "there is much more foliage than the counted plants explain"
-    return "the counted plants show much less foliage" if each < least / _FOLIAGE_TOLERANCE else None
+    if each < least / tolerance:
+        return "the counted plants show much less foliage"
+    if np.median(leaves / areas) > _LUSHEST * usual.density * most:
+        return "foliage covers much more of the ground"
+    vividness = np.median(colours[busy] / np.maximum(leaves[busy], 1))
+    return None if _is_near(vividness, usual.vividness, _COLOUR_TOLERANCE) else "the foliage has another colour"
+
+
+def _is_near(value: float, usual: tuple[float, float], tolerance: float) -> bool:
+    return usual[0] / tolerance <= value <= usual[1] * tolerance
 
 
 def _plants_in_squares(found: Plants | CountMap, side: int, shape: tuple[int, ...]) -> np.ndarray:
@@ -88,10 +100,9 @@ def _sums(values: np.ndarray, width: float, height: float, shape: tuple[int, ...
     return np.diff(np.diff(cv2.integral(values)[np.ix_(rows, columns)], axis=0), axis=1)
 
 
-def _is_foliage(picture: np.ndarray, colour: Sequence[float]) -> np.ndarray:
-    """1 or 0 for each pixel."""
-    is_blank = cv2.inRange(picture, (FILL,) * 3, (FILL,) * 3)
-    return cv2.min(cv2.transform(picture, np.array([colour])), cv2.min(~is_blank, 1))
+def _leafiness(picture: np.ndarray, colour: Sequence[float]) -> np.ndarray:
+    """For each pixel, 0 unless it has the plants' colour, and then how strongly."""
+    return cv2.min(cv2.transform(picture, np.array([colour])), ~cv2.inRange(picture, (FILL,) * 3, (FILL,) * 3))
 
 
 def learn_foliage(pictures: Sequence[np.ndarray], labels: Sequence[Plants]) -> Foliage:
@@ -105,12 +116,20 @@ def learn_foliage(pictures: Sequence[np.ndarray], labels: Sequence[Plants]) -> F
     line = np.linalg.solve(spread, hearts.mean(axis=0) - ground.mean(axis=0))
     line /= np.linalg.norm(line) or 1
     colour = (*line.tolist(), float(0.5 - (np.median(hearts @ line) + np.median(ground @ line)) / 2))
-    leaves = np.array([np.count_nonzero(_is_foliage(picture, colour)) for picture in pictures]) + 1
+    maps = (_leafiness(picture, colour) for picture in pictures)
+    leaves, colours = np.array([(np.count_nonzero(one), one.sum()) for one in maps]).T + 1.0
     plants = np.array([len(each) for each in labels])
-    enough = plants >= FEWEST_PLANTS
-    each = np.append(leaves[enough] / plants[enough], leaves.sum() / plants.sum())
-    least, most = np.quantile(each, (0.05, 0.95), method="nearest").tolist()
-    return Foliage(colour=colour, pixels_per_plant=(least, most), density=plants.sum() / (len(ground) * step**2))
+
+    def among_scenes(above: np.ndarray, below: np.ndarray) -> tuple[float, float]:
+        ratios = np.append((above / below)[plants >= FEWEST_PLANTS], above.sum() / below.sum())
+        return tuple(np.quantile(ratios, (0.05, 0.95), method="nearest").tolist())
+
+    return Foliage(
+        colour=colour,
+        pixels_per_plant=among_scenes(leaves, plants),
+        vividness=among_scenes(colours, leaves),
+        density=plants.sum() / (len(ground) * step**2),
+    )
 
 
 def _around_centres(picture: np.ndarray, plants: Plants) -> np.ndarray:

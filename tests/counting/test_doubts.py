@@ -51,6 +51,12 @@ def test_plants_that_are_missed_altogether_raise_one(doubts):
     assert "hardly any" in doubts(picture, points[:0])
 
 
+def test_so_does_a_paler_crop(doubts):
+    picture, points = field(9)
+    picture[(picture == (50, 125, 40)).all(axis=2)] = 68, 112, 48
+    assert "another colour" in doubts(picture, points)
+
+
 def test_so_do_a_later_date_and_plants_counted_on_bare_soil(doubts):
     assert "more foliage" in doubts(*field(9, radius=14))
     assert "less foliage" in doubts(*field(9, radius=0))
