@@ -71,7 +71,7 @@ class Grid:
     def restored(cls, width: int, height: int, transform: Sequence[float], crs: str | None) -> "Grid":
         """From a stored record. A damaged one raises ValueError or TypeError."""
         grid = cls(index(width), index(height), Affine(*transform), crs)
-        is_placed = np.isfinite(grid.transform).all() and abs(grid.transform.determinant) > 1e-30
+        is_placed = np.isfinite(transform).all() and abs(grid.transform.determinant) > 1e-30
         if not (0 < min(width, height) <= max(width, height) <= MAX_SIDE and is_placed):
             raise ValueError("the grid has no size")
         if crs is not None:

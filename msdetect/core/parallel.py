@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -14,10 +14,10 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def begun(function: Callable[..., R], *arguments: Any) -> Future[R]:
+def begun(function: Callable[[], R]) -> Future[R]:
     """A call that runs on a thread of its own while the caller goes on."""
     pool = ThreadPoolExecutor(1)
-    call = pool.submit(function, *arguments)
+    call = pool.submit(function)
     pool.shutdown(wait=False)
     return call
 

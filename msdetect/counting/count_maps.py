@@ -25,8 +25,8 @@ def near_ground(windows: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
     """The counts, with none in windows over a cell away from any valid pixel, whatever the network made of them."""
     if valid is None:
         return windows
-    cells = valid.reshape(len(valid) // STRIDE, STRIDE, -1).any(axis=1)
-    cells = cells.reshape(len(cells), -1, STRIDE).any(axis=2).astype(np.uint8)
+    rows = len(valid) // STRIDE
+    cells = valid.reshape(rows, STRIDE, -1).max(axis=1).reshape(rows, -1, STRIDE).max(axis=2).astype(np.uint8)
     is_near = cv2.dilate(cells, np.ones((_SPAN + 2, _SPAN + 2), np.uint8), anchor=(1, 1))
     return windows * is_near[: windows.shape[-2], : windows.shape[-1]]
 

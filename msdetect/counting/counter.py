@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import shapely
@@ -67,14 +67,13 @@ def count_scene(
     card = model.card
     pixels = scene.grid.width * scene.grid.height * math.prod(scale_for(scene.grid, card))
 
-    @cache
     def network() -> Runtime:
         return runtime or open_runtime(model, choose_device(device, pixels))
 
-    preparing = begun(working_image, scene, card)  # It decodes a sample of the scene while the network loads.
-    if runner is None:
-        network()
-    image, scale_is_known = preparing.result()
+    loading = None if runner else begun(network)  # While a sample of the scene is decoded.
+    image, scale_is_known = working_image(scene, card)
+    if loading:
+        runtime = loading.result()
     region = None if within is None else _region(scene, within)
 
     def count_at(image: WorkingImage) -> Counted:

@@ -86,8 +86,9 @@ def _is_near(value: float, usual: tuple[float, float], tolerance: float) -> bool
 
 def _plants_in_squares(found: Plants | CountMap, side: int, shape: tuple[int, ...]) -> np.ndarray:
     if isinstance(found, CountMap):
-        return _sums(found.values, *(side / np.array(found.cell)), shape=shape)
-    return np.histogram2d(*found.centres.T[::-1], [np.arange(squares + 1) * side for squares in shape])[0]
+        return _sums(found.values, side / found.cell[0], side / found.cell[1], shape)
+    x, y = found.centres.T
+    return np.histogram2d(y, x, [np.arange(squares + 1) * side for squares in shape])[0]
 
 
 def _sums(values: np.ndarray, width: float, height: float, shape: tuple[int, ...] | None = None) -> np.ndarray:
@@ -115,7 +116,8 @@ def learn_foliage(pictures: Sequence[np.ndarray], labels: Sequence[Plants]) -> F
     spread = np.cov(ground.T) + np.cov(hearts.T) + np.eye(3)
     line = np.linalg.solve(spread, hearts.mean(axis=0) - ground.mean(axis=0))
     line /= np.linalg.norm(line) or 1
-    colour = (*line.tolist(), float(0.5 - (np.median(hearts @ line) + np.median(ground @ line)) / 2))
+    first, second, third = line.tolist()
+    colour = (first, second, third, float(0.5 - (np.median(hearts @ line) + np.median(ground @ line)) / 2))
     maps = (_leafiness(picture, colour) for picture in pictures)
     leaves, colours = np.array([(np.count_nonzero(one), one.sum()) for one in maps]).T + 1.0
     plants = np.array([len(each) for each in labels])

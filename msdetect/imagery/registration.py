@@ -3,17 +3,17 @@
 import logging
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from zipfile import BadZipFile
 
 import cv2
 import numpy as np
 
 from msdetect import __version__
-from msdetect.core.errors import InputError
+from msdetect.core.errors import ZIP_ERRORS, InputError
 from msdetect.core.files import atomic, cache_folder, fingerprint
 from msdetect.core.grid import Grid, Window
 from msdetect.core.parallel import cores, ordered_map
@@ -83,9 +83,9 @@ class _Registration:
         try:
             with cached.open("rb") as stream, np.load(stream) as stored:
                 return dict(stored)
-        except (OSError, ValueError, EOFError, BadZipFile):
+        except ZIP_ERRORS:
             found = self._estimate()
-        with atomic(cached) as unfinished:
+        with suppress(OSError), atomic(cached) as unfinished:  # A full cache only costs time.
             np.savez(unfinished, allow_pickle=False, **found)
         return found
 
