@@ -1,6 +1,7 @@
 """Whatever happens to a file, our parsers read it or refuse it with a message."""
 
 import json
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -124,3 +125,11 @@ def test_an_image_with_a_stretch_lost_is_refused(tmp_path, name):
         file.write_bytes(content[:start] + bytes(len(content) // 20) + content[start + len(content) // 20 :])
         with pytest.raises(InputError, match=name):
             (scene := open_scene(file)).read(scene.grid.window)
+
+
+@pytest.mark.parametrize("figure", ["NaN", "1e999", "[]"])
+def test_a_result_whose_validation_figure_is_no_number_is_refused(tmp_path, figure):
+    record = shutil.copytree(STORED / "detector", tmp_path / "result") / "result.json"
+    record.write_text(re.sub(r'"plants": [\d.]+', f'"plants": {figure}', record.read_text()))
+    with pytest.raises(InputError, match="damaged"):
+        read_count(record)

@@ -11,6 +11,7 @@ import numpy as np
 import rasterio
 import shapely
 from affine import Affine
+from pydantic import BaseModel, FiniteFloat
 
 from msdetect.core.areas import Areas
 from msdetect.core.count import Count, CountMap
@@ -25,6 +26,20 @@ from msdetect.reporting.records import recorded
 FORMAT_VERSION = 1
 RESULT = "result.json"
 _ARRAYS = "arrays.npz"
+
+
+class _Maker(BaseModel, extra="allow"):
+    name: str = ""
+    validation: dict[str, FiniteFloat | None] | None = None
+
+
+class _About(BaseModel):
+    """The part of a record that a `Count` takes as it is."""
+
+    bands: tuple[str, ...]
+    date: str | None
+    model: _Maker
+    doubts: tuple[str, ...]
 
 
 def result_folder(source: Path, parent: Path, taken: Collection[Path] = ()) -> Path:
@@ -113,11 +128,10 @@ def read_count(folder: PathLike) -> Count:
             count_map = CountMap(arrays["cells"], tuple(arrays["cell"].tolist()))
         grid = Grid.restored(**record["grid"])
         covered = Areas(shapely.get_parts(shapely.from_wkb(arrays["covered"].tobytes())))
-        about = {"bands": tuple(record["bands"]), "date": record["date"], "model": record["model"]}
-        about["doubts"] = tuple(record["doubts"])
+        about = _About.model_validate(record).model_dump(exclude_unset=True)
         return Count(_source(record, folder), grid, covered, plants, count_map, **about)
     except (*ZIP_ERRORS, AttributeError, shapely.errors.ShapelyError) as error:
-        raise InputError(f"The result in {folder} is damaged ({error}). Count the scene again.") from error
+        raise InputError(f"The result in {folder} is damaged ({type(error).__name__}). Count the scene again.") from error
 
 
 def _record(folder: Path) -> dict[str, Any]:
