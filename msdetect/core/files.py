@@ -1,6 +1,5 @@
 """Outputs that appear whole or not at all, and the one disposable cache."""
 
-import errno
 import hashlib
 import itertools
 import os
@@ -115,9 +114,10 @@ def _on_a_disk_with_room(draft: Path, target: Path) -> Iterator[None]:
                         file.write(_PROBE)
                     finally:
                         file.truncate(size)
+        except (FileNotFoundError, PermissionError):
+            pass  # After a failure, a thread may still be at work there.
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
-                raise OSError(error.errno, error.strerror, str(target)) from error
+            raise OSError(error.errno, error.strerror, str(target)) from error
 
 
 def numbered(path: Path) -> Iterator[Path]:

@@ -16,7 +16,7 @@ from msdetect.imagery.brightness import FILL
 _SIZE_TOLERANCE, _COLOUR_TOLERANCE, _FOLIAGE_TOLERANCE = 1.3, 1.4, 1.6
 _SQUARE = 256  # Foliage and plants are compared in squares of this many working pixels,
 _FEWEST_SAMPLES = 16  # and of at least this many pixels of the picture.
-_MOST_VALUES = 6e6
+_MOST_VALUES = 6e6  # A larger picture is halved first.
 _FEWEST_IN_A_SQUARE = 3
 _SPARSEST, _LUSHEST = 1 / 30, 4  # Of the plants, and the foliage, that the training imagery has on as much ground.
 _UNLIKE = (
@@ -55,7 +55,7 @@ def _odd_foliage(
         picture, shrinkage = cv2.resize(picture, None, None, 0.5, 0.5, cv2.INTER_NEAREST), 2 * shrinkage
     side = max(_FEWEST_SAMPLES, round(_SQUARE / shrinkage))
     leafiness = _leafiness(picture, usual.colour)
-    layers = np.ones_like(leafiness), cv2.min(leafiness, 1), leafiness
+    layers = np.ones_like(leafiness), np.minimum(leafiness, 1), leafiness
     sums = [_sums(layer, side, side) * shrinkage**2 for layer in layers]
     y, x = np.indices(sums[0].shape) * side * shrinkage
     inside = shapely.intersects(ground, shapely.box(x, y, x + side * shrinkage, y + side * shrinkage))
@@ -103,7 +103,7 @@ def _sums(values: np.ndarray, width: float, height: float, shape: tuple[int, ...
 
 def _leafiness(picture: np.ndarray, colour: Sequence[float]) -> np.ndarray:
     """For each pixel, 0 unless it has the plants' colour, and then how strongly."""
-    return cv2.min(cv2.transform(picture, np.array([colour])), ~cv2.inRange(picture, (FILL,) * 3, (FILL,) * 3))
+    return cv2.transform(picture, np.array([colour])) & ~cv2.inRange(picture, (FILL,) * 3, (FILL,) * 3)
 
 
 def learn_foliage(pictures: Sequence[np.ndarray], labels: Sequence[Plants]) -> Foliage:

@@ -28,6 +28,8 @@ _idle: list[tuple[object, DatasetReader]] = []
 _reserved = 0
 if hasattr(os, "register_at_fork"):  # A forked process would share each open file's position with its parent.
     os.register_at_fork(after_in_child=_idle.clear)
+# Another thread's import can undo `quietly` for a moment. This filter covers only our own calls.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"msdetect\.")
 
 
 def open_dataset(address: str) -> DatasetReader:

@@ -131,7 +131,9 @@ def read_count(folder: PathLike) -> Count:
         about = _About.model_validate(record).model_dump(exclude_unset=True)
         return Count(_source(record, folder), grid, covered, plants, count_map, **about)
     except (*ZIP_ERRORS, AttributeError, shapely.errors.ShapelyError) as error:
-        raise InputError(f"The result in {folder} is damaged ({type(error).__name__}). Count the scene again.") from error
+        raise InputError(
+            f"The result in {folder} is damaged ({type(error).__name__}). Count the scene again."
+        ) from error
 
 
 def _record(folder: Path) -> dict[str, Any]:
