@@ -19,7 +19,7 @@ from affine import Affine
 from processes import MSDETECT, Timed, msdetect, timed
 
 import msdetect as library
-from msdetect.core.model import Model, read_model
+from msdetect.core.model import Model, read_model, write_model
 from msdetect.core.parallel import ordered_map
 from msdetect.counting.counter import OVERLAP, TILE
 from msdetect.counting.runtime import open_runtime
@@ -119,6 +119,8 @@ class Bench:
         """Each count beside the time that only decoding it, and only running the network over its tiles, take."""
         seven = self.scratch / "seven.msd"
         library.convert(self.model, bands="Band-7", output=seven, force=True)
+        # As calibrated as one trained on these bands would be, and so spared the search for an unknown crop's scale.
+        write_model(read_model(seven).but(validation=read_model(self.model).card.validation), seven)
         for name, scene in self._layouts().items():
             model = seven if name.startswith("seven") else self.model
             self.command(next(scene.iterdir()) if scene.is_dir() else scene, model, 1)  # Fills the caches.

@@ -101,7 +101,8 @@ class Model:
 
     def but(self, **changes: Any) -> "Model":
         """The same network under a changed card. Changes that are None are ignored."""
-        return replace(self, card=self.card.but(**{key: v for key, v in changes.items() if v is not None}))
+        changes = {key: value for key, value in changes.items() if value is not None}
+        return replace(self, card=self.card.but(**changes)) if changes else self
 
     def summary(self) -> dict[str, Any]:
         return {"name": self.name, "id": self.id, "arch": self.card.arch, "validation": self.card.validation}

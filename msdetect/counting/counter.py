@@ -31,9 +31,8 @@ from msdetect.imagery.scene import Scene
 from msdetect.imagery.working import WorkingImage
 
 TILE, OVERLAP = 640, 60
-_REGRESSOR_TILE = 1024
+_REGRESSOR_TILE = 1024  # PlotCounter sees this much in a gigabyte.
 _REGRESSOR_OVERLAP = 2 * WINDOW  # Half a window of context on each side of every window that a tile owns.
-_ATTENTION_TILE = 1120  # Networks with global attention see as much at once as fits in a gigabyte.
 _SMALL_PIXELS = 4e6  # Counting a scene this small costs little more than probing its scale would.
 
 
@@ -104,10 +103,8 @@ def _tiling(image: Window, card: Card, tile: int | None, overlap: int) -> Tiling
     if card.is_detector:
         return Tiling.of(image, tile or TILE, overlap, aligned=card.merge == "strip")
     extent = padded_extent(image, card.border)
-    if tile is None and card.arch in WITH_ATTENTION:
-        if extent.width * extent.height <= _ATTENTION_TILE**2:
-            return Tiling(extent, max(extent.width, extent.height), max(extent.width, extent.height))
-        tile = _ATTENTION_TILE
+    if tile is None and card.arch in WITH_ATTENTION and extent.width * extent.height <= _REGRESSOR_TILE**2:
+        return Tiling(extent, max(extent.width, extent.height), max(extent.width, extent.height))
     return Tiling.of(extent, tile or _REGRESSOR_TILE, max(overlap, _REGRESSOR_OVERLAP))
 
 

@@ -81,12 +81,12 @@ def _sample(scene: Scene, bands: Sequence[str]) -> np.ndarray:
     found, wanted = [], _SAMPLE_BLOCKS * width * height / _SAMPLE_STEP**2
     for window in scattered(scene.grid.window.blocks(width, height)):
         pixels = scene.read(window, bands)
-        values = pixels.data[:, ::_SAMPLE_STEP, ::_SAMPLE_STEP]
+        values = np.ascontiguousarray(pixels.data[:, ::_SAMPLE_STEP, ::_SAMPLE_STEP])
         # A flat block is a border that the file does not flag as nodata.
         keep = (values != values[:, :1, :1]).any(axis=0)
         if pixels.valid is not None:
             keep &= pixels.valid[::_SAMPLE_STEP, ::_SAMPLE_STEP]
-        found.append(values[:, keep])
+        found.append(values.reshape(len(values), -1).compress(keep.ravel(), axis=1))
         wanted -= found[-1].shape[1]
         if wanted <= 0:
             break
@@ -95,5 +95,6 @@ def _sample(scene: Scene, bands: Sequence[str]) -> np.ndarray:
 
 def _middle_tone(values: np.ndarray) -> float:
     """The mean of the middle half of the positive, unsaturated values: as steady as a median, without its steps."""
-    usable = np.sort(values[(values > 0) & (values < values.max(initial=0))])
+    ordered = np.sort(values, kind="stable" if values.itemsize <= 2 else None)  # That is a radix sort, and far faster.
+    usable = ordered[np.searchsorted(ordered, 0, "right") : np.searchsorted(ordered, values.max(initial=0))]
     return float(usable[len(usable) // 4 : len(usable) - len(usable) // 4].mean(dtype=float)) if len(usable) else 1.0

@@ -57,9 +57,12 @@ def _decode_jpeg(path: Path) -> np.ndarray:
     from simplejpeg import decode_jpeg
 
     try:
-        return np.stack(cv2.split(decode_jpeg(path.read_bytes(), strict=True)))
+        picture = decode_jpeg(path.read_bytes(), strict=True)
     except ValueError as error:
         raise damaged(path) from error
+    planes = np.empty((3, *picture.shape[:2]), np.uint8)
+    cv2.split(picture, list(planes))
+    return planes
 
 
 def tiled_copy(path: Path) -> str:
