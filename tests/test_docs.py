@@ -53,6 +53,7 @@ READS = {
     | {"trial/test": "more", "flights/may": "flight", "flights/june": "flight", "trial.tif": "flight/plot.tif"}
     | {"plots.gpkg": "plots.gpkg", "plots.csv": "plots.csv", "counts.csv": "counts.csv", "yolov8n.pt": "best.pt"}
     | {"models/RGB-yolov8n-slim-1.msd": "model.msd"},
+    "benchmarks.md": {"trees/train": "plots", "trees/val": "more", "stage4": "flight"},
     "simulation.md": {},
     "web.md": {"plot.tif": "flight/plot.tif"},
 }
@@ -74,7 +75,8 @@ def parts(tmp_path_factory):
     for seed in range(12):
         data, points = dotted(seed, 200, 150)
         path = folder / ("plots" if seed < 10 else "more") / f"plot{seed}.tif"
-        write_points(write_raster(path, data, corner=(500_000 + 20 * seed, 2_770_000)), points)
+        place = {"corner": (500_000 + 20 * seed, 2_770_000), "names": (*COLOUR, "NIR"), "photometric": "minisblack"}
+        write_points(write_raster(path, data[[0, 1, 2, 1]], **place), points)
     ground = row_crop(800, 0)
     for number in (1, 2):
         write_mavic(folder / "captures", ground, number)

@@ -51,7 +51,9 @@ def storage_options(dtype: np.dtype) -> dict[str, Any]:
 
 def stack_bytes(scene: Scene, bands: Sequence[str]) -> int:
     """Roughly the size of the file."""
-    return int(_COMPRESSED_SHARE * scene.grid.width * scene.grid.height * len(bands) * _dtype(scene, bands).itemsize)
+    return int(
+        _COMPRESSED_SHARE * scene.grid.width * scene.grid.height * len(bands) * common_type(scene, bands).itemsize
+    )
 
 
 def require_space(target: Path, needed: int) -> None:
@@ -89,7 +91,7 @@ def residuals(scene: Scene, bands: Sequence[str]) -> tuple[dict[str, float | Non
 
 def write_stack(scene: Scene, bands: Sequence[str], target: Path, workers: int | None = None) -> None:
     """Write resolved `bands` on the scene's grid."""
-    grid, dtype = scene.grid, _dtype(scene, bands)
+    grid, dtype = scene.grid, common_type(scene, bands)
     if grid.width * grid.height > MAX_PIXELS or max(grid.width, grid.height) > MAX_SIDE:
         raise InputError(f"{target} would have {grid.width} × {grid.height} pixels. Choose a coarser --resolution.")
     workers = workers or min(cores(), _MAX_WORKERS)
@@ -131,7 +133,7 @@ def _add_mask(file: Path, grid: Grid, masks: dict[Window, bytes]) -> None:
             stack.write_mask(valid * np.uint8(255), window=span(block))
 
 
-def _dtype(scene: Scene, bands: Sequence[str]) -> np.dtype:
+def common_type(scene: Scene, bands: Sequence[str]) -> np.dtype:
     """The type that holds every band's values, found without aligning anything."""
     corners = [
         replace(layer, fit=None).read(scene.grid, Window(0, 0, 1, 1), stored, None).data

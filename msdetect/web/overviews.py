@@ -20,7 +20,7 @@ from msdetect.imagery.layers import Layer
 from msdetect.imagery.pixels import Pixels
 from msdetect.imagery.raster import Raster
 from msdetect.imagery.scene import Scene
-from msdetect.imagery.stacking import storage_options
+from msdetect.imagery.stacking import common_type, storage_options
 
 _FACTOR = 4
 _SMALL_PIXELS = 4e6  # So few can be read whole for one map tile.
@@ -40,7 +40,7 @@ def with_overviews(scene: Scene) -> Scene:
 def build_overviews(scene: Scene) -> None:
     """The scene's bands at a quarter of their size, then its validity, with overviews of their own."""
     whole = _reduced(scene.grid.window)
-    dtype = scene.read(Window(0, 0, 1, 1)).data.dtype
+    dtype = common_type(scene, scene.bands)
     profile = {"width": whole.width, "height": whole.height, "count": len(scene.bands) + 1, "dtype": dtype}
     layout = storage_options(dtype) | {"compress": "zstd", "zstd_level": 1, "photometric": "MINISBLACK"}
     strips = scene.grid.window.blocks(scene.grid.width, _BLOCK * _FACTOR)

@@ -10,10 +10,10 @@ from pyproj import CRS
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
-from msdetect.core.grid import Window
 from msdetect.core.model import read_model
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
+from msdetect.imagery.stacking import common_type
 from msdetect.labels.dataset import NoLabels, find_labelled
 from msdetect.labels.drawing import COMPLETE
 from msdetect.labels.formats import SUFFIXES, read_drawings
@@ -42,7 +42,7 @@ def _scene(scene: Scene) -> dict[str, Any]:
         "bands": list(scene.bands),
         "width": grid.width,
         "height": grid.height,
-        "type": scene.read(Window(0, 0, 1, 1)).data.dtype.name,
+        "type": common_type(scene, scene.bands).name,
         "pixel_metres": grid.pixel_metres and [float(f"{side:.4g}") for side in grid.pixel_metres],
         "crs": crs and (":".join(crs.to_authority() or ()) or crs.name),
         "date": scene.date,

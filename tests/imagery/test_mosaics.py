@@ -14,6 +14,7 @@ from scipy import ndimage
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.imagery.sources import open_scene, scene_paths
+from msdetect.workflows.info import info
 from msdetect.workflows.stack import stack
 from tools.benchmark_stack import TRANSFORM, recovery_errors, row_crop, tile_offsets, write_flight
 
@@ -181,3 +182,9 @@ def test_real_mosaics_on_two_grids(shared, tmp_path):
     result = stack(files, source_bands="B,G,R,RE,NIR", output=tmp_path)
     assert result["bands"] == ["R", "G", "B", "NB", "NG", "NR", "RE", "NIR"]
     assert result["residual_px"]["NIR"] < 0.5
+
+
+def test_info_describes_a_flight_without_aligning_it(flight, tmp_path, monkeypatch):
+    monkeypatch.setenv("MSDETECT_CACHE", str(tmp_path))
+    assert info(flight)["type"] == "uint16"
+    assert list(tmp_path.rglob("*.npz")) == []
