@@ -133,3 +133,17 @@ def test_a_result_whose_validation_figure_is_no_number_is_refused(tmp_path, figu
     record.write_text(re.sub(r'"plants": [\d.]+', f'"plants": {figure}', record.read_text()))
     with pytest.raises(InputError, match="damaged"):
         read_count(record)
+
+
+def test_metadata_that_is_not_text_prints_no_traceback(cli, tmp_path):
+    file = write_raster(tmp_path / "a.tif", DATA, names=("R", "G", "B"))
+    file.write_bytes(file.read_bytes().replace(b"<Item name", b"<It\xbem name", 1))
+    assert cli("info", file)["width"] == 120
+
+
+@pytest.mark.parametrize("parameter", ["scale_factor", "false_easting", "false_northing"])
+def test_a_result_whose_crs_gives_its_pixels_no_size_is_reported_in_pixels(tmp_path, caplog, parameter):
+    record = shutil.copytree(STORED / "detector", tmp_path / "result") / "result.json"
+    record.write_text(re.sub(rf'({parameter}\\",)[\d.]+', rf"\g<1>{'9' * 20}", record.read_text()))
+    assert msdetect.report(record.parent, output=tmp_path / "report")["count"] == read_count(record).total
+    assert "no place on Earth" in caplog.text

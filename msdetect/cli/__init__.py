@@ -19,6 +19,16 @@ def application() -> typer.Typer:
     return app
 
 
+def _spare_the_user_gdals_garbled_remarks() -> None:
+    """rasterio prints a traceback, and goes on, whenever GDAL's complaint quotes bytes that are not UTF-8."""
+
+    def unraisable(event: "sys.UnraisableHookArgs") -> None:
+        if event.exc_type is not UnicodeDecodeError:
+            sys.__unraisablehook__(event)
+
+    sys.unraisablehook = unraisable
+
+
 def main() -> None:
     # torch's threads otherwise spin so long that training crawls whenever another program takes a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
@@ -27,4 +37,5 @@ def main() -> None:
     # Sweeping the libraries' objects for cycles, as they load and at the end, would take a tenth of a small count.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    _spare_the_user_gdals_garbled_remarks()
     application()(prog_name="msdetect")

@@ -5,8 +5,10 @@ import itertools
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -15,6 +17,7 @@ from msdetect.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 UNFINISHED = ".unfinished-"
+_ABANDONED_SECONDS = 24 * 3600
 _PROBE = bytes(1 << 16)
 
 
@@ -91,6 +94,7 @@ def _staging(folder: Path) -> Iterator[Path]:
     created = [place for place in (folder.absolute(), *folder.absolute().parents) if not place.exists()]
     staging = folder / f"{UNFINISHED}{secrets.token_hex(4)}"
     staging.mkdir(parents=True)
+    _clear_abandoned_drafts(folder.absolute())
     try:
         yield staging
     finally:
@@ -98,6 +102,15 @@ def _staging(folder: Path) -> Iterator[Path]:
         for place in created:
             with suppress(OSError):  # Only the folders that a failure left empty go.
                 place.rmdir()
+
+
+@cache
+def _clear_abandoned_drafts(folder: Path) -> None:
+    """A killed run cannot tidy up, and its hidden draft may be a whole mosaic."""
+    for draft in folder.glob(f"{UNFINISHED}*"):
+        with suppress(OSError):  # Its own run has just finished with it.
+            if time.time() - max(path.stat().st_mtime for path in (draft, *draft.rglob("*"))) > _ABANDONED_SECONDS:
+                shutil.rmtree(draft)
 
 
 @contextmanager

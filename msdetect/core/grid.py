@@ -1,5 +1,6 @@
 """Where a raster's pixels lie on the ground."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 MAX_SIDE = 1_000_000
 LONGITUDE_LATITUDE = "EPSG:4326"
 _EARTH_CENTRED = "EPSG:4978"
+_FINEST_METRES = 1e-6  # A finer pixel comes of a broken georeference.
 
 
 class Window(NamedTuple):
@@ -89,8 +91,8 @@ class Grid:
             return None
         flat = self.to_map(np.array([[0, 0], [1, 0], [0, 1]]) + np.array([self.width, self.height]) / 2)
         centre, *steps = reproject(np.column_stack([flat, np.zeros(3)]), self.crs, _EARTH_CENTRED)
-        across, down = (float(np.linalg.norm(step - centre)) for step in steps)
-        return (across, down) if np.isfinite(across + down) else None
+        across, down = (math.dist(step, centre) for step in steps)
+        return (across, down) if math.isfinite(across + down) and min(across, down) > _FINEST_METRES else None
 
     def to_map(self, pixels: np.ndarray, crs: str | None = None) -> np.ndarray:
         """(n, 2) pixel positions as map coordinates, x first, in `crs` or else this grid's own."""

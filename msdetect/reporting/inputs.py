@@ -32,7 +32,7 @@ def read_result(path: Path, claimed: Areas | None = None, crs: str | None = None
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a folder that `msdetect count` wrote, or a file of points.")
     if path.is_dir():
-        return read_count(path)
+        return _on_earth_or_in_pixels(read_count(path))
     if path.suffix.lower() in _PICTURES:
         raise InputError(f"{path} is an image. Run `msdetect count` on it, and give the folder that it writes.")
     drawing = _one_drawing(path, crs)
@@ -71,6 +71,13 @@ def open_imagery(count: Count) -> Scene:
     if (scene.grid.window, scene.grid.transform) != (count.grid.window, count.grid.transform):
         raise InputError(f"{count.source} has changed since it was counted. Count it again.")
     return scene
+
+
+def _on_earth_or_in_pixels(count: Count) -> Count:
+    if count.grid.crs is None or count.grid.pixel_metres:
+        return count
+    logger.warning(f"The georeference of {count.source.name} is no place on Earth, so lengths are in pixels.")
+    return replace(count, grid=replace(count.grid, crs=None))
 
 
 def _class_names(classes: str) -> set[str]:

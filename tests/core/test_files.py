@@ -1,3 +1,5 @@
+import os
+import time
 import warnings
 from pathlib import Path
 
@@ -5,7 +7,7 @@ import numpy as np
 import pytest
 import shapely
 
-from msdetect.core.files import InUseError, atomic, together
+from msdetect.core.files import UNFINISHED, InUseError, atomic, together
 from msdetect.core.vectors import write_features
 
 BEFORE = {"record": "old", "a.csv": "old", "stale.csv": "old", "mine.txt": "mine"}
@@ -109,3 +111,15 @@ def test_a_disk_that_fills_under_gdal_is_noticed_and_spares_the_earlier_file(tmp
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_killed_runs_draft_is_cleared_after_a_day_and_a_running_ones_is_not(tmp_path):
+    two_days_ago = (time.time() - 48 * 3600,) * 2
+    for name in ("killed", "running"):
+        (tmp_path / f"{UNFINISHED}{name}").mkdir()
+        (tmp_path / f"{UNFINISHED}{name}/stack.tif").write_text("half")
+        os.utime(tmp_path / f"{UNFINISHED}{name}", two_days_ago)
+    os.utime(tmp_path / f"{UNFINISHED}killed/stack.tif", two_days_ago)
+    with atomic(tmp_path / "a.csv") as file:
+        file.write_text("new")
+    assert contents(tmp_path) == {"a.csv": "new", f"{UNFINISHED}running/stack.tif": "half"}
