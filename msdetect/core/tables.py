@@ -155,6 +155,11 @@ def read_rows(path: Path) -> list[Row]:
     return rows
 
 
+def folded(name: str) -> str:
+    """The same for names that people take as one: whatever the letter case, and the kind or number of spaces."""
+    return " ".join(name.casefold().split())
+
+
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 

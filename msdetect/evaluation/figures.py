@@ -7,6 +7,7 @@ import numpy as np
 
 from msdetect.core.metrics import count_errors
 from msdetect.core.plants import Plants
+from msdetect.core.tables import folded
 from msdetect.evaluation.matching import average_precisions
 from msdetect.evaluation.scenes import MERGE_RULES, Matched, Score
 
@@ -84,7 +85,7 @@ def whole_plot_rows(scores: Sequence[Score]) -> list[Row]:
 
 
 def trait_accuracy(rows: Sequence[Row]) -> float | None:
-    judged = [(row["trait"] or "").casefold() == row["true_trait"].casefold() for row in rows if row.get("true_trait")]
+    judged = [folded(row["trait"] or "") == folded(row["true_trait"]) for row in rows if row.get("true_trait")]
     return share(sum(judged), len(judged))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
-from msdetect.core.tables import Table, read_table
+from msdetect.core.tables import Table, folded, read_table
 from msdetect.field.plot_rows import rows_of_plots
 from msdetect.field.plots import Plots
 from msdetect.labels.plot_values import rows_of
@@ -68,6 +68,6 @@ class HandCounts:
 
 
 def refuse_namesakes(paths: Sequence[Path], table: PathLike) -> None:
-    names = Counter(path.resolve().stem.casefold() for path in paths)
+    names = Counter(folded(path.resolve().stem) for path in paths)
     if repeated := [name for name, times in names.items() if times > 1]:
         raise InputError(f"Several scenes are named {repeated[0]}, so {table} cannot tell them apart. Rename them.")

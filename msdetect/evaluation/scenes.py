@@ -9,6 +9,7 @@ import shapely
 from msdetect.core.areas import Areas
 from msdetect.core.model import Model
 from msdetect.core.plants import ONE_CLASS, Plants
+from msdetect.core.tables import folded
 from msdetect.counting.counter import Counted
 from msdetect.evaluation.detections import LEAST_CONFIDENCE, Counting, Detections
 from msdetect.evaluation.matching import IOUS, Radius, match_boxes, match_centres
@@ -147,4 +148,4 @@ class Scorer:
 
 
 def _folded(names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name.casefold() for name in names)
+    return tuple(folded(name) for name in names)

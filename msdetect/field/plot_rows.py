@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 from msdetect.core.errors import InputError, listed
-from msdetect.core.tables import Table, find_heading
+from msdetect.core.tables import Table, find_heading, folded
 from msdetect.field.plots import ID_COLUMNS, Plots
 
 logger = logging.getLogger(__name__)
@@ -51,4 +51,4 @@ def _rows(table: Table, id_column: str, names: list[str]) -> dict[int, int]:
 def _as_a_spreadsheet_keeps(name: str) -> str:
     """Spreadsheets turn 007 into 7 or 7.0, and people vary case and spaces."""
     number = re.fullmatch(r"'?0*(\d+)([.,]0{1,2})?", name)
-    return number[1] if number else " ".join(name.casefold().split())
+    return number[1] if number else folded(name)

@@ -14,6 +14,7 @@ from msdetect.core.errors import InputError, some_of
 from msdetect.core.files import PathLike, atomic
 from msdetect.core.labels import Labels
 from msdetect.core.plants import ONE_CLASS, Plants
+from msdetect.core.tables import folded
 from msdetect.imagery.provenance import relative_path
 from msdetect.imagery.scene import Scene
 from msdetect.labels.coco import coco_document
@@ -162,20 +163,20 @@ def _with_classes(found: list[LabelledScene], classes: str | Sequence[str] | Non
     """Names that differ only in letter case are one class."""
     spelling: dict[str, str] = {}
     for name in (name for entry in found for name in entry.labels.plants.names):
-        spelling.setdefault(name.casefold(), name)
+        spelling.setdefault(folded(name), name)
     asked = [name.strip() for name in (classes.split(",") if isinstance(classes, str) else classes or ())]
-    if unknown := [name for name in asked if name.casefold() not in spelling]:
+    if unknown := [name for name in asked if folded(name) not in spelling]:
         raise InputError(
             f"No label in {found[0].files[0].parent} has the class {unknown[0]!r}. "
             f"Give --classes some of: {', '.join(spelling.values())}."
         )
-    kept = list(dict.fromkeys(name.casefold() for name in asked)) or sorted(spelling)
+    kept = list(dict.fromkeys(folded(name) for name in asked)) or sorted(spelling)
     names = tuple(spelling[key] for key in kept) or ONE_CLASS
     if len(names) > 1 and not asked:
         log.info("The labels have %d classes: %s. All are kept; --classes chooses.", len(names), some_of(names))
 
     def chosen(plants: Plants) -> Plants:
-        numbers = [kept.index(name.casefold()) if name.casefold() in kept else -1 for name in plants.names]
+        numbers = [kept.index(folded(name)) if folded(name) in kept else -1 for name in plants.names]
         renumbered = replace(plants, classes=np.array(numbers, int)[plants.classes], names=names)
         return renumbered[renumbered.classes >= 0]
 

@@ -5,21 +5,21 @@ from pathlib import Path
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
-from msdetect.core.tables import Table, read_table
+from msdetect.core.tables import Table, folded, read_table
 
 
 def plot_values(path: PathLike, column: str, scenes: Sequence[Path]) -> dict[Path, str]:
-    """The column's text for each scene that has one. Spellings that differ only in letter case are one value."""
+    """The column's text for each scene that has one. Spellings that differ only in case or spaces are one value."""
     table = read_table(path, expect=[column])
     cells = table.text(column)
-    spelling = {cell.casefold(): cell for cell in reversed(cells)}
-    return {scene: spelling[cells[row].casefold()] for scene, row in rows_of(table, scenes).items() if cells[row]}
+    spelling = {folded(cell): cell for cell in reversed(cells)}
+    return {scene: spelling[folded(cells[row])] for scene, row in rows_of(table, scenes).items() if cells[row]}
 
 
 def rows_of(table: Table, scenes: Sequence[Path]) -> dict[Path, int]:
     """Each scene's row, by the column that names the most of them, with or without the file's suffix."""
-    named = {name.casefold(): scene for scene in scenes for name in (scene.resolve().name, scene.resolve().stem)}
-    found = [[named.get(cell.casefold()) for cell in cells] for cells in table.columns.values()]
+    named = {folded(name): scene for scene in scenes for name in (scene.resolve().name, scene.resolve().stem)}
+    found = [[named.get(folded(cell)) for cell in cells] for cells in table.columns.values()]
     best = max(found, key=lambda column: len(set(column) - {None}), default=[])
     rows: dict[Path, int] = {}
     for row, scene in enumerate(best):

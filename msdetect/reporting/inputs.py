@@ -14,6 +14,7 @@ from msdetect.core.count import Count
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid, reproject
 from msdetect.core.plants import Plants
+from msdetect.core.tables import folded
 from msdetect.field.ground import on_grid
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
@@ -53,7 +54,7 @@ def read_result(path: Path, claimed: Areas | None = None, crs: str | None = None
 def of_classes(count: Count, classes: str | None) -> Count:
     if not classes or count.plants is None:
         return count
-    if unknown := sorted(_class_names(classes) - {name.casefold() for name in count.plants.names}):
+    if unknown := sorted(_class_names(classes) - {folded(name) for name in count.plants.names}):
         known = ", ".join(count.plants.names)
         raise InputError(f"The count of {count.source} has no class {unknown[0]!r}. Give --classes some of: {known}.")
     return replace(count, plants=only(count.plants, classes))
@@ -61,7 +62,7 @@ def of_classes(count: Count, classes: str | None) -> Count:
 
 def only(plants: Plants, classes: str | None) -> Plants:
     """Those of some classes, typed as A,B; all of them for None."""
-    is_kept = np.array([not classes or name.casefold() in _class_names(classes) for name in plants.names], bool)
+    is_kept = np.array([not classes or folded(name) in _class_names(classes) for name in plants.names], bool)
     return plants[is_kept[plants.classes]]
 
 
@@ -81,7 +82,7 @@ def _on_earth_or_in_pixels(count: Count) -> Count:
 
 
 def _class_names(classes: str) -> set[str]:
-    return {name.strip().casefold() for name in classes.split(",")}
+    return {folded(name) for name in classes.split(",")}
 
 
 def _one_drawing(path: Path, crs: str | None) -> Drawing:

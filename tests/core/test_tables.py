@@ -10,6 +10,7 @@ from openpyxl import Workbook, load_workbook
 from msdetect.core import tables
 from msdetect.core.errors import InputError
 from msdetect.core.tables import read_table, write_table
+from msdetect.labels.plot_values import plot_values
 
 TEXTS = ["007", "=1+1", "<b>", "烟田一", "a,b;c", "@sum", "'=x", "-5", 'say "hi"']
 
@@ -129,3 +130,9 @@ def test_bad_files_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_FILE_BYTES", 3)
     with pytest.raises(InputError, match="the limit is"):
         read_table(tmp_path / "t.xlsx")
+
+
+def test_names_and_traits_are_one_whatever_their_case_and_spaces(tmp_path):
+    (tmp_path / "t.csv").write_text("plot,variety\nP\u00a01,Heinong 84\np  2,heinong\u00a084\n", encoding="utf-8")
+    images = [tmp_path / "p 1.jpg", tmp_path / "p 2.jpg"]
+    assert plot_values(tmp_path / "t.csv", "variety", images) == dict.fromkeys(images, "Heinong 84")
