@@ -34,7 +34,9 @@ SUBSETS = [
     *[("R", "G", "NIR"), (*COLOUR, "NIR"), (*COLOUR, "NG", "NR", "RE", "NIR")] * 2,
     *[BANDS, NARROW, NARROW[1:], ("NIR",), ("NG",), ("NR",), ("RE",)],
 ]
-FULL = Recipe("yolov8n", steps=3776, minutes=None, batch=128, crop=160, rate=8e-3, jitter=1.3, near_plants=0.5)
+FULL = Recipe(
+    "yolov8n", steps=3776, minutes=None, batch=128, crop=160, rate=8e-3, jitter=1.3, near_plants=0.5, wide_finish=0.0
+)
 SLIMMED = replace(FULL, arch=SLIM, steps=1800, batch=32, crop=96, rate=2e-3)
 SCENES = {FULL: 6000, SLIMMED: 520}
 FIRST_SEED = 1_000_000  # Far from any seed that a test or benchmark uses.

@@ -1,4 +1,4 @@
-"""Choosing thresholds on held-out ground, and saying how well they count there."""
+"""Choosing thresholds on labelled ground, and saying how well they count on its held-out part."""
 
 import itertools
 import math
@@ -39,7 +39,7 @@ Figures = dict[str, float | None]
 
 @dataclass(frozen=True)
 class Tally:
-    """Plants in each held-out sample, and how many were found and right by each rule, at each confidence."""
+    """Plants in each sample, and how many were found and right by each rule, at each confidence."""
 
     actual: np.ndarray  # (samples,)
     found: np.ndarray  # (samples, rules, confidences)
@@ -59,11 +59,15 @@ class Tally:
         return divmod(int(smooth.argmin()), len(CONFIDENCES))
 
 
-def calibrate_detector(card: Card, runtime: Runtime, samples: Sequence[Sample], is_fixed: bool = False) -> Card:
+def calibrate_detector(
+    card: Card, runtime: Runtime, held_out: Sequence[Sample], learnt: Sequence[Sample] = (), is_fixed: bool = False
+) -> Card:
     """The card with thresholds, and validation figures in which no sample is scored by thresholds that it chose.
 
-    The density map is tried only if the card already gives it a weight. With `is_fixed`, the card's thresholds stay.
+    Ground that was `learnt` from steadies the choice, and is never scored. The density map is tried only if the card
+    already gives it a weight. With `is_fixed`, the card's thresholds stay.
     """
+    samples = [*held_out, *learnt]
     ious = [card.iou] if is_fixed else IOUS
     weights = _DENSITY_WEIGHTS if card.density_weight and not is_fixed else [card.density_weight]
     rules = np.array(list(itertools.product(ious, weights)))
@@ -73,23 +77,28 @@ def calibrate_detector(card: Card, runtime: Runtime, samples: Sequence[Sample], 
         [[_sweep(by_merit(rows, card.classes), s.plants, radius) for rows in each] for each, s in zip(found, samples)]
     )
     tally = Tally(np.array([len(sample.plants) for sample in samples]), counts[:, :, 0], counts[:, :, 1])
-    folds = np.arange(len(samples)) % _FOLDS
+    numbers = np.arange(len(samples))
+    scored = numbers[: len(held_out)]
+    folds = scored % _FOLDS
     if is_fixed:
         chosen = 0, int(np.abs(CONFIDENCES - card.confidence).argmin())
         by_fold = dict.fromkeys(folds, chosen)
     else:
-        chosen, by_fold = tally.best(rules), {fold: tally[folds != fold].best(rules) for fold in set(folds)}
-    picks = (np.arange(len(samples)), *np.array([by_fold[fold] for fold in folds]).T)
-    figures = _figures(tally.found[picks], tally.actual)
-    figures["f1"] = float(2 * tally.right[picks].sum() / (tally.found[picks].sum() + tally.actual.sum()))
+        chosen = tally.best(rules)
+        by_fold = {fold: tally[np.delete(numbers, scored[folds == fold])].best(rules) for fold in set(folds)}
+    picks, actual = (scored, *np.array([by_fold[fold] for fold in folds]).T), tally.actual[scored]
+    figures = _figures(tally.found[picks], actual)
+    figures["f1"] = float(2 * tally.right[picks].sum() / (tally.found[picks].sum() + actual.sum()))
     (iou, weight), confidence = rules[chosen[0]].tolist(), float(CONFIDENCES[chosen[1]])
     card = card.but(iou=iou, density_weight=weight, confidence=confidence, validation=figures)
-    kept = [each[chosen[0]] for each in found]
+    kept = [found[number][chosen[0]] for number in scored]
     return _with_typical_plants(card, [as_plants(rows[rows[:, 6] >= confidence], card.classes) for rows in kept])
 
 
-def score_detector(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> Figures:
-    """The errors at the card's own thresholds."""
+def score(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> Figures:
+    """The errors of a model as it stands."""
+    if not card.is_detector:
+        return calibrate_regressor(card, runtime, samples, is_fixed=True)[1]
     return calibrate_detector(card, runtime, samples, is_fixed=True).validation or {}
 
 
@@ -108,7 +117,24 @@ def with_foliage(card: Card, samples: Sequence[Sample]) -> Card:
     return card.but(foliage=learn_foliage([as_picture(s.data, card.bands) for s in chosen], [s.plants for s in chosen]))
 
 
-def regressor_counts(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> tuple[np.ndarray, list[int]]:
+def calibrate_regressor(
+    card: Card, runtime: Runtime, held_out: Sequence[Sample], learnt: Sequence[Sample] = (), is_fixed: bool = False
+) -> tuple[float, Figures]:
+    """The gain that removes its bias, and figures in which each count is scaled by the gain that the others call for.
+
+    Ground that was `learnt` from steadies the gain, and is never scored. With `is_fixed`, the gain is 1.
+    """
+    samples = held_out if is_fixed else [*held_out, *learnt]
+    totals, traits = _regressor_counts(card, runtime, samples)
+    actual, scored = np.array([len(sample.plants) for sample in samples]), np.arange(len(held_out))
+    gains = 1.0 if is_fixed else _gain(totals.sum() - totals[scored], actual.sum() - actual[scored])
+    figures = _figures(totals[scored] * gains, actual[scored])
+    if judged := [trait == sample.trait for trait, sample in zip(traits, held_out) if sample.trait >= 0]:
+        figures["trait_accuracy"] = float(np.mean(judged))
+    return 1.0 if is_fixed else float(_gain(totals.sum(), actual.sum())), figures
+
+
+def _regressor_counts(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> tuple[np.ndarray, list[int]]:
     """Each sample's count in one pass, and its trait if the network classifies."""
 
     def count(sample: Sample) -> tuple[float, list[int]]:
@@ -122,20 +148,9 @@ def regressor_counts(card: Card, runtime: Runtime, samples: Sequence[Sample]) ->
     return np.array(totals), [trait for own in traits for trait in own]
 
 
-def regressor_figures(totals: np.ndarray, traits: list[int], samples: Sequence[Sample], unbias: bool) -> Figures:
-    """With `unbias`, each count is first scaled by the gain that the other samples call for."""
-    actual = np.array([len(sample.plants) for sample in samples])
-    if unbias and len(samples) > 1:
-        totals = totals * np.array([gain(np.delete(totals, i), np.delete(actual, i)) for i in range(len(samples))])
-    figures = _figures(totals, actual)
-    if judged := [trait == sample.trait for trait, sample in zip(traits, samples) if sample.trait >= 0]:
-        figures["trait_accuracy"] = float(np.mean(judged))
-    return figures
-
-
-def gain(totals: np.ndarray, actual: np.ndarray) -> float:
-    """What removes a regressor's bias, drawn towards 1 where the plants are few."""
-    return float(np.clip((actual.sum() + 50) / (totals.sum() + 50), 0.8, 1.25))
+def _gain(found: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    """Drawn towards 1 where the plants are few."""
+    return np.clip((actual + 50) / (found + 50), 0.8, 1.25)
 
 
 def _figures(found: np.ndarray, actual: np.ndarray) -> Figures:

@@ -14,7 +14,7 @@ import numpy as np
 from msdetect.core.model import INT8_GRAPH, INT8_WEIGHTS, Model
 from msdetect.core.offline import offline_import
 from msdetect.counting.openvino_runtime import OpenVinoRuntime, openvino, read_graph
-from msdetect.training.calibration import Figures, network_input, regressor_counts, regressor_figures, score_detector
+from msdetect.training.calibration import network_input, score
 from msdetect.training.samples import Sample
 
 logger = logging.getLogger(__name__)
@@ -32,18 +32,12 @@ def with_int8_if_free(model: Model, samples: Sequence[Sample]) -> Model:
     if sum(len(sample.plants) for sample in samples) < _FEWEST_PLANTS:
         return model
     quantised = replace(model, parts=model.parts | _quantise(model, samples))
-    exact, rough = (_figures(one, samples) for one in (model, quantised))
+    exact, rough = (score(one.card, OpenVinoRuntime(one), samples) for one in (model, quantised))
     drift, *losses = ((exact.get(key) or 0) - (rough.get(key) or 0) for key in ("accuracy", "f1", "trait_accuracy"))
     errs_alike = model.card.is_detector or (rough["mae"] or 0) <= _MAE_TOLERANCE * (exact["mae"] or 0)
     is_free = abs(drift) <= _COUNT_TOLERANCE and max(losses) <= _F1_TOLERANCE and errs_alike
     logger.info(f"8-bit integers move the held-out count by {-drift:+.1%}, so they are {'not ' * (not is_free)}used.")
     return quantised if is_free else model
-
-
-def _figures(model: Model, samples: Sequence[Sample]) -> Figures:
-    if model.card.is_detector:
-        return score_detector(model.card, OpenVinoRuntime(model), samples)
-    return regressor_figures(*regressor_counts(model.card, OpenVinoRuntime(model), samples), samples, unbias=False)
 
 
 def _quantise(model: Model, samples: Sequence[Sample]) -> dict[str, bytes]:

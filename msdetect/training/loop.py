@@ -64,7 +64,7 @@ def fit(
         torch.manual_seed(int(rng.integers(2**63)))
         for group in (group for optimiser in optimisers for group in optimiser.param_groups):
             group["lr"] = recipe.rate * _rate_factor(recipe.schedule, progress())
-        batch = crops.batch(rng)
+        batch = crops.batch(rng, progress())
         if not network.training:
             network.train()
         with torch.autocast(device, torch.bfloat16, enabled=in_bfloat16):

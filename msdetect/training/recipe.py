@@ -30,6 +30,7 @@ class Recipe:
     minutes: float | None = 17.0
     batch: int = 32
     crop: int = 96
+    wide_finish: float = 0.2  # The last share of the run, whose crops are twice as wide and so more like whole tiles.
     crops_per_epoch: int | None = None  # For each scene. By default an epoch's crops add up to the labelled area.
 
     optimiser: Literal["muon", "adamw", "sgd"] = "muon"
@@ -66,20 +67,25 @@ class Recipe:
             return math.ceil(self.epochs * epoch)
         return self.steps and min(self.steps, max(self.steps // 4, math.ceil(_ENOUGH_EPOCHS * epoch)))
 
+    def crops_at(self, progress: float) -> tuple[int, int]:
+        """How many crops a step takes at this share of the run, and their side."""
+        is_wide = progress > 1 - self.wide_finish and self.batch >= 8
+        return (self.batch // 4, 2 * self.crop) if is_wide else (self.batch, self.crop)
 
-_REGRESSOR = Recipe(weights=None, batch=24, rate=6e-3)
+
+_REGRESSOR = Recipe(weights=None, batch=24, wide_finish=0.0, rate=6e-3)
 
 PRESETS = {
     "tobacco-paper": Recipe(
         arch="yolov8n", levels=3, fresh_stem=True, weights=None, scale=1.0, epochs=200, minutes=None, batch=128,
         crop=640, optimiser="sgd", schedule="linear", rate=0.01, momentum=0.937, decay=5e-4, turn=False, zoom=1.5,
-        band_dropout=0.0, near_plants=0.0, thresholds=(0.25, 0.5), merge="paper", int8=False,
+        band_dropout=0.0, near_plants=0.0, thresholds=(0.25, 0.5), merge="paper", int8=False, wide_finish=0.0,
     ),
     "soybean-paper": Recipe(
         arch="plotcounter", weights=None, scale=0.5, sigma=20.0, epochs=500, minutes=None, batch=8, crop=512,
         crops_per_epoch=20, optimiser="sgd", schedule="stepped", rate=0.01, momentum=0.95, decay=5e-4, turn=False,
         zoom=1.0, jitter=0.0, band_dropout=0.0, near_plants=1.0, checks=500, first_check=1, border="paper", int8=False,
-        pooling="paper", trait_weight=0.01,
+        pooling="paper", trait_weight=0.01, wide_finish=0.0,
     ),
 }  # fmt: skip
 
@@ -106,7 +112,7 @@ def choose_recipe(
             raise InputError(f"--{name} {value} is too small. Give at least {least}.")
     recipe = PRESETS[preset] if preset else _REGRESSOR if arch in REGRESSORS else Recipe()
     if on_gpu and not preset:
-        recipe = replace(recipe, steps=6000, batch=32, crop=192)
+        recipe = replace(recipe, steps=6000, batch=32, crop=192, wide_finish=0.0)
     elif arch in WITH_ATTENTION and not preset:  # They need more context, and a CPU has time only for small batches.
         recipe = replace(recipe, batch=6, crop=128)
     if minutes or epochs:

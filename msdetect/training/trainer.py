@@ -1,6 +1,7 @@
 """From labelled scenes to a calibrated model."""
 
 import logging
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,14 +22,7 @@ from msdetect.labels.dataset import LabelledScene
 from msdetect.networks.export import to_model
 from msdetect.networks.weights import build, transfer
 from msdetect.training.augment import Augmenter, dropout_subsets
-from msdetect.training.calibration import (
-    USUAL_DENSITY_WEIGHT,
-    calibrate_detector,
-    gain,
-    regressor_counts,
-    regressor_figures,
-    with_foliage,
-)
+from msdetect.training.calibration import USUAL_DENSITY_WEIGHT, calibrate_detector, calibrate_regressor, with_foliage
 from msdetect.training.crops import Cropper
 from msdetect.training.loop import fit
 from msdetect.training.recipe import Recipe
@@ -39,6 +33,7 @@ logger = logging.getLogger(__name__)
 
 _FINISHING_SECONDS = 12
 _CROP_PER_PLANT = 2
+_RECOUNTED_SHARE, _MOST_RECOUNTED_PIXELS = 0.03, 20e6  # Of the pixels in all crops, which adds a hundredth to the time.
 
 
 @dataclass(frozen=True)
@@ -78,8 +73,8 @@ def train_model(job: Job, name: str = "model") -> Model:
     augment = Augmenter(card.bands, recipe.jitter, dropout_subsets(card.bands, recipe.band_dropout), job.device)
 
     def plot_error() -> float:
-        totals, traits = regressor_counts(card, TorchRuntime(network), validation)
-        return regressor_figures(totals, traits, validation, unbias=recipe.border == "padded")["mae"] or 0.0
+        _, figures = calibrate_regressor(card, TorchRuntime(network), validation, is_fixed=recipe.border == "paper")
+        return figures["mae"] or 0.0
 
     crops = Cropper(training, recipe, augment, job.device)
     run = fit(network, crops, recipe, seed=job.seed, state=state, error=None if card.is_detector else plot_error)
@@ -92,7 +87,9 @@ def train_model(job: Job, name: str = "model") -> Model:
         "weights": start.name if start else "none",
         "seed": job.seed,
     }
-    card = _calibrate(card, network, validation, recipe).but(training=history)
+    affordable = min(_RECOUNTED_SHARE * run.steps * recipe.batch * recipe.crop**2, _MOST_RECOUNTED_PIXELS)
+    learnt = training[:: math.ceil(sum(sample.valid.size for sample in training) / affordable)]
+    card = _calibrate(card, network, validation, learnt, recipe).but(training=history)
     model = to_model(name, with_foliage(card, [*training, *validation]), network)
     if recipe.int8:
         from msdetect.training.int8 import with_int8_if_free
@@ -172,19 +169,17 @@ def _network(job: Job, card: Card, start: Model | None, training: Sequence[Sampl
     return network.to(job.device)
 
 
-def _calibrate(card: Card, network: nn.Module, validation: Sequence[Sample], recipe: Recipe) -> Card:
+def _calibrate(
+    card: Card, network: nn.Module, validation: Sequence[Sample], learnt: Sequence[Sample], recipe: Recipe
+) -> Card:
     runtime = TorchRuntime(network)
     if card.is_detector and recipe.thresholds:
         confidence, iou = recipe.thresholds
         return calibrate_detector(card.but(confidence=confidence, iou=iou), runtime, validation, is_fixed=True)
     if card.is_detector:
-        return calibrate_detector(
-            card.but(density_weight=USUAL_DENSITY_WEIGHT * (card.levels == 1)), runtime, validation
-        )
-    totals, traits = regressor_counts(card, runtime, validation)
-    unbias = recipe.border == "padded"
-    if unbias:
-        factor = gain(totals, np.array([len(sample.plants) for sample in validation]))
-        for weight in network.counter[-1].parameters():
-            weight.data *= factor
-    return card.but(validation=regressor_figures(totals, traits, validation, unbias))
+        card = card.but(density_weight=USUAL_DENSITY_WEIGHT * (card.levels == 1))
+        return calibrate_detector(card, runtime, validation, learnt)
+    gain, figures = calibrate_regressor(card, runtime, validation, learnt, is_fixed=recipe.border == "paper")
+    for weight in network.counter[-1].parameters():
+        weight.data *= gain
+    return card.but(validation=figures)

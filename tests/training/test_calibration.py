@@ -5,8 +5,8 @@ from msdetect.core.model import Card
 from msdetect.core.plants import Plants
 from msdetect.networks.export import to_model
 from msdetect.networks.weights import build
-from msdetect.training import int8
-from msdetect.training.calibration import calibrate_detector
+from msdetect.training import calibration, int8
+from msdetect.training.calibration import calibrate_detector, calibrate_regressor
 from msdetect.training.samples import Sample
 
 CARD = Card(arch="yolov8n", bands=("NIR",))
@@ -40,6 +40,21 @@ def test_no_sample_is_scored_by_thresholds_that_it_chose():
     card = calibrate_detector(CARD, Scripted(), [sample(90, 10), sample(90, 70)])
     assert card.confidence > 0.7  # Right for both; but the first alone would choose less, and so count weeds.
     assert card.validation["mae"] == 25
+
+
+def test_learnt_ground_steadies_the_threshold_and_is_not_scored():
+    odd_one = sample(40, 20)
+    assert calibrate_detector(CARD, Scripted(), [odd_one]).confidence < 0.4
+    card = calibrate_detector(CARD, Scripted(), [odd_one], [sample(90, 60)] * 4)
+    assert card.confidence > 0.6
+    assert (card.validation["areas"], card.validation["plants"], card.validation["mae"]) == (1, 50, 50)
+
+
+def test_a_regressors_gain_comes_from_all_ground_and_its_figures_from_the_others(monkeypatch):
+    monkeypatch.setattr(calibration, "_regressor_counts", lambda *_: (np.array([50.0, 40, 40, 40]), []))
+    gain, figures = calibrate_regressor(CARD, None, [sample(0, 0)], [sample(0, 0)] * 3)
+    assert gain == pytest.approx(250 / 220)
+    assert (figures["areas"], figures["mae"]) == (1, pytest.approx(50 * 200 / 170 - 50))
 
 
 @pytest.mark.parametrize("arch", ["yolov8n-slim", "tasselnetv2plus"])

@@ -84,16 +84,17 @@ def test_unlabelled_ground_is_never_shown(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_labels_turn_and_zoom_with_their_plants(tmp_path, seed):
+@pytest.mark.parametrize(("progress", "count", "side"), [(0.5, 8, 128), (0.9, 2, 256)])
+def test_labels_turn_and_zoom_with_their_plants(tmp_path, seed, progress, count, side):
     samples = load_samples([labelled(tmp_path / "a.tif", box=16)], Card(arch="yolov8n", bands=RGB, scale=1.25), 16)
-    batch = Cropper(samples, Recipe(batch=6, crop=128), Augmenter(RGB, 0, [RGB], "cpu"), "cpu").batch(
-        np.random.default_rng(seed)
-    )
-    y, x = np.mgrid[0.5:128, 0.5:128]
+    crops = Cropper(samples, Recipe(batch=8, crop=128), Augmenter(RGB, 0, [RGB], "cpu"), "cpu")
+    batch = crops.batch(np.random.default_rng(seed), progress)
+    assert batch.images.shape == (count, 3, side, side)
+    y, x = np.mgrid[0.5:side, 0.5:side]
     for image, centres, sizes, classes in zip(
         *(t.numpy() for t in (batch.images, batch.centres, batch.sizes, batch.classes))
     ):
-        drawn = np.zeros((128, 128), bool)
+        drawn = np.zeros((side, side), bool)
         for (cx, cy), (width, _) in zip(centres[classes >= 0], sizes[classes >= 0]):
             drawn |= np.hypot(x - cx, y - cy) < width / 2
         green = image[1] > 1.35 * image[0]
