@@ -58,6 +58,7 @@ class Card(BaseModel):
     foliage: Foliage | None = None
     confidence: Fraction = 0.25  # The least merit of a counted box,
     density_weight: Annotated[float, Field(ge=0, lt=1)] = 0  # and the density map's share in that: see boxes.py.
+    int8_gain: Annotated[float, Field(ge=0.5, le=2)] = 1  # On the int8 graph's merits, so that it counts as many.
     iou: Fraction = 0.5
     merge: Literal["strip", "paper"] = "strip"
     border: Literal["padded", "paper"] = "padded"  # How a regressor weighs the windows at a scene's edge.

@@ -17,14 +17,15 @@ _REACH = 20.0  # The sigma, in working pixels, of the neighbourhood in which box
 _CHUNK = 128
 
 
-def lowest_score(card: Card) -> float:
-    """Of the boxes that may be counted."""
-    return min(card.confidence, FAINTEST) if card.density_weight else card.confidence
+def lowest_score(card: Card, gain: float = 1) -> float:
+    """Of the boxes that may be counted, once their merits are multiplied by `gain`."""
+    least = card.confidence / gain
+    return min(least, FAINTEST) if card.density_weight else least
 
 
-def counted(boxes: np.ndarray, density: Sequence[np.ndarray], card: Card) -> np.ndarray:
+def counted(boxes: np.ndarray, density: Sequence[np.ndarray], card: Card, gain: float = 1) -> np.ndarray:
     """The detections among suppressed boxes, surest first, given the network's density map if it has one."""
-    merit = merits(boxes, density, card.density_weight)
+    merit = merits(boxes, density, card.density_weight) * np.float32(gain)
     return np.column_stack([boxes, merit])[merit >= np.float32(card.confidence)]
 
 

@@ -31,7 +31,7 @@ class OpenVinoRuntime:
 
     def __init__(self, model: Model) -> None:
         self.workers = 1 if model.card.arch in WITH_ATTENTION else cores()
-        self._compiled = _compile(model, self.workers)
+        self._compiled, self._is_int8 = _compile(model, self.workers), _has_int8(model)
         self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
         for _ in range(self.workers):
             self._idle.put(self._compiled.create_infer_request())
@@ -59,8 +59,9 @@ class OpenVinoRuntime:
             self._idle.put(request)
 
     def detect(self, images: Sequence[np.ndarray], card: Card) -> list[np.ndarray]:
+        gain = card.int8_gain if self._is_int8 else 1
         return [
-            counted(suppress_overlaps(candidates(output, lowest_score(card)), card.iou), density, card)
+            counted(suppress_overlaps(candidates(output, lowest_score(card, gain)), card.iou), density, card, gain)
             for output, *density in self.infer(images)
         ]
 
@@ -96,8 +97,12 @@ def _checksum(content: bytes) -> bytes:
     return zlib.crc32(content).to_bytes(4)
 
 
+def _has_int8(model: Model) -> bool:
+    return {INT8_GRAPH, INT8_WEIGHTS} <= model.parts.keys()
+
+
 def read_graph(model: Model) -> Any:
-    if {INT8_GRAPH, INT8_WEIGHTS} <= model.parts.keys():
+    if _has_int8(model):
         return openvino.Core().read_model(model.parts[INT8_GRAPH], model.parts[INT8_WEIGHTS])
     return openvino.Core().read_model(checked_onnx(model))
 

@@ -102,6 +102,17 @@ def score(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> Figures:
     return calibrate_detector(card, runtime, samples, is_fixed=True).validation or {}
 
 
+def confidence_for(plants: float, card: Card, runtime: Runtime, samples: Sequence[Sample]) -> float:
+    """The confidence, near the card's, at which the runtime counts this many plants."""
+    found = ordered_map(
+        lambda s: _detections(runtime, s, [card.iou], [card.density_weight])[0], samples, runtime.workers
+    )
+    counts = (np.concatenate([rows[:, 6] for rows in found]) >= CONFIDENCES[:, None]).sum(axis=1)
+    change = np.abs(np.log(CONFIDENCES / card.confidence))
+    cost = np.abs(counts - plants) + 10 * change  # A tenth's change must win a plant.
+    return float(CONFIDENCES[np.where(change < math.log(2), cost, np.inf).argmin()])
+
+
 def _with_typical_plants(card: Card, kept: list[Plants]) -> Card:
     pooled = Plants.join(kept)
     if not len(pooled):

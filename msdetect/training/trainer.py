@@ -94,7 +94,7 @@ def train_model(job: Job, name: str = "model") -> Model:
     if recipe.int8:
         from msdetect.training.int8 import with_int8_if_free
 
-        model = with_int8_if_free(model, validation)
+        model = with_int8_if_free(model, validation, learnt)
     state.unlink(missing_ok=True)
     return model
 

@@ -55,7 +55,8 @@ def card_overrides(preset: str | None, merge: str | None, conf: float | None) ->
     if conf is not None and not 0 < conf <= 1:
         raise InputError(f"A confidence of {conf} is out of range. Give --conf above 0 and up to 1.")
     changes = presets[preset] | {key: value for key, value in (("merge", merge), ("confidence", conf)) if value}
-    return changes | {"density_weight": 0} if "confidence" in changes else changes  # A plain threshold on scores.
+    plain_scores = {"density_weight": 0, "int8_gain": 1}
+    return changes | plain_scores if "confidence" in changes else changes
 
 
 def _read(path: Path) -> Model:

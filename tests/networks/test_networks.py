@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from msdetect.core.model import WEIGHTS, Card, Model
-from msdetect.counting.openvino_runtime import OpenVinoRuntime
+from msdetect.core.model import INT8_GRAPH, INT8_WEIGHTS, WEIGHTS, Card, Model
+from msdetect.counting.openvino_runtime import OpenVinoRuntime, openvino, read_graph
 from msdetect.counting.torch_runtime import TorchRuntime
 from msdetect.networks.export import to_model
 from msdetect.networks.targets import Batch, window_counts
@@ -56,6 +56,20 @@ def test_openvino_and_torch_agree_at_any_size(card):
     assert len(ours) == len(theirs) == 2
     for a, b in zip(ours, theirs):
         assert np.linalg.norm(a - b) < 0.1 * np.linalg.norm(b)  # Some CPUs compute in bfloat16.
+
+
+def test_only_the_int8_graph_takes_its_gain(tmp_path):
+    card = Card(arch="yolov8n-slim", bands=RGB, confidence=1e-6)
+    exact = to_model("m", card, lively(card))
+    openvino.save_model(read_graph(exact), tmp_path / INT8_GRAPH, compress_to_fp16=False)
+    parts = {name: (tmp_path / name).read_bytes() for name in (INT8_GRAPH, INT8_WEIGHTS)}
+    image = np.random.default_rng(0).integers(0, 256, (3, 96, 96), np.uint8)
+    for model, gain in ((exact, 1), (Model("m", card, exact.parts | parts), 2)):
+        runtime = OpenVinoRuntime(model)
+        (every,) = runtime.detect([image], card)
+        cut = float(np.median(every[:, 4]))
+        (found,) = runtime.detect([image], card.but(confidence=gain * cut, int8_gain=2))
+        assert 0 < len(found) == (every[:, 4] >= np.float32(cut)).sum() < len(every)
 
 
 @pytest.mark.parametrize("arch", ["yolov8n", "tasselnetv2plus", "cbam-tasselnetv2plus", "yolov5s-counter"])

@@ -6,7 +6,7 @@ from msdetect.core.plants import Plants
 from msdetect.networks.export import to_model
 from msdetect.networks.weights import build
 from msdetect.training import calibration, int8
-from msdetect.training.calibration import calibrate_detector, calibrate_regressor
+from msdetect.training.calibration import calibrate_detector, calibrate_regressor, confidence_for
 from msdetect.training.samples import Sample
 
 CARD = Card(arch="yolov8n", bands=("NIR",))
@@ -55,6 +55,11 @@ def test_a_regressors_gain_comes_from_all_ground_and_its_figures_from_the_others
     gain, figures = calibrate_regressor(CARD, None, [sample(0, 0)], [sample(0, 0)] * 3)
     assert gain == pytest.approx(250 / 220)
     assert (figures["areas"], figures["mae"]) == (1, pytest.approx(50 * 200 / 170 - 50))
+
+
+@pytest.mark.parametrize(("plants", "confidence"), [(50, 0.3), (100, 0.25), (0, 0.405), (60, 0.3)])
+def test_the_confidence_moves_only_as_far_as_the_count_needs(plants, confidence):
+    assert confidence_for(plants, CARD.but(confidence=0.3), Scripted(), [sample(40, 25)]) == confidence
 
 
 @pytest.mark.parametrize("arch", ["yolov8n-slim", "tasselnetv2plus"])
