@@ -33,6 +33,7 @@ _USUAL_CONFIDENCE, _USUAL_RULE = 0.3, (0.45, USUAL_DENSITY_WEIGHT)  # A rule is 
 MATCH_RADIUS = 0.6  # Of the plants' typical size.
 _FOLDS = 10
 _MOST_DESCRIBED = 60
+_LEARNT_WORTH = 1000  # In held-out plants, at most: a network errs less on what it has learnt, which misleads.
 
 Figures = dict[str, float | None]
 
@@ -76,7 +77,9 @@ def calibrate_detector(
     counts = np.array(
         [[_sweep(by_merit(rows, card.classes), s.plants, radius) for rows in each] for each, s in zip(found, samples)]
     )
-    tally = Tally(np.array([len(sample.plants) for sample in samples]), counts[:, :, 0], counts[:, :, 1])
+    say = _say(held_out, learnt)
+    counts = counts * say[:, None, None, None]
+    tally = Tally(say * [len(sample.plants) for sample in samples], counts[:, :, 0], counts[:, :, 1])
     numbers = np.arange(len(samples))
     scored = numbers[: len(held_out)]
     folds = scored % _FOLDS
@@ -93,6 +96,12 @@ def calibrate_detector(
     card = card.but(iou=iou, density_weight=weight, confidence=confidence, validation=figures)
     kept = [found[number][chosen[0]] for number in scored]
     return _with_typical_plants(card, [as_plants(rows[rows[:, 6] >= confidence], card.classes) for rows in kept])
+
+
+def _say(held_out: Sequence[Sample], learnt: Sequence[Sample]) -> np.ndarray:
+    """How much each sample weighs in a choice."""
+    plants = sum(len(sample.plants) for sample in learnt)
+    return np.repeat([1, _LEARNT_WORTH / max(plants, _LEARNT_WORTH)], [len(held_out), len(learnt)])
 
 
 def score(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> Figures:
@@ -135,9 +144,10 @@ def calibrate_regressor(
 
     Ground that was `learnt` from steadies the gain, and is never scored. With `is_fixed`, the gain is 1.
     """
-    samples = held_out if is_fixed else [*held_out, *learnt]
-    totals, traits = _regressor_counts(card, runtime, samples)
-    actual, scored = np.array([len(sample.plants) for sample in samples]), np.arange(len(held_out))
+    learnt = () if is_fixed else learnt
+    samples, say, scored = [*held_out, *learnt], _say(held_out, learnt), np.arange(len(held_out))
+    counts, traits = _regressor_counts(card, runtime, samples)
+    totals, actual = say * counts, say * [len(sample.plants) for sample in samples]
     gains = 1.0 if is_fixed else _gain(totals.sum() - totals[scored], actual.sum() - actual[scored])
     figures = _figures(totals[scored] * gains, actual[scored])
     if judged := [trait == sample.trait for trait, sample in zip(traits, held_out) if sample.trait >= 0]:

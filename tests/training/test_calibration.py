@@ -50,6 +50,11 @@ def test_learnt_ground_steadies_the_threshold_and_is_not_scored():
     assert (card.validation["areas"], card.validation["plants"], card.validation["mae"]) == (1, 50, 50)
 
 
+def test_no_amount_of_learnt_ground_outvotes_enough_held_out_ground():
+    card = calibrate_detector(CARD, Scripted(), [sample(90, 60)] * 30, [sample(40, 20)] * 90)
+    assert card.confidence > 0.6
+
+
 def test_a_regressors_gain_comes_from_all_ground_and_its_figures_from_the_others(monkeypatch):
     monkeypatch.setattr(calibration, "_regressor_counts", lambda *_: (np.array([50.0, 40, 40, 40]), []))
     gain, figures = calibrate_regressor(CARD, None, [sample(0, 0)], [sample(0, 0)] * 3)
