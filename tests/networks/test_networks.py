@@ -46,7 +46,10 @@ def test_three_levels_compute_what_ultralytics_computes(arch):
 @pytest.mark.parametrize(
     "card", [Card(arch="yolov8n", bands=("NIR",)), Card(arch="plotcounter", bands=SEVEN, task_classes=("a", "b"))]
 )
-def test_openvino_and_torch_agree_at_any_size(card):
+def test_openvino_and_torch_agree_at_any_size(card, monkeypatch):
+    core = openvino.Core()
+    core.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})  # Random weights magnify bfloat16's rounding.
+    monkeypatch.setattr(openvino, "Core", lambda: core)
     network = lively(card)
     image = np.random.default_rng(0).integers(0, 256, (len(card.bands), 160, 96), np.uint8)
     (ours,), (theirs,) = (
@@ -55,7 +58,7 @@ def test_openvino_and_torch_agree_at_any_size(card):
     )
     assert len(ours) == len(theirs) == 2
     for a, b in zip(ours, theirs):
-        assert np.linalg.norm(a - b) < 0.1 * np.linalg.norm(b)  # Some CPUs compute in bfloat16.
+        assert np.linalg.norm(a - b) < 1e-3 * np.linalg.norm(b)
 
 
 def test_only_the_int8_graph_takes_its_gain(tmp_path):

@@ -6,6 +6,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
+from msdetect.core.files import atomic
 from msdetect.labels.patches import list_patches
 from tools.benchmark_web import chromium
 
@@ -20,7 +21,7 @@ def page():
     with chromium() as page:
         faults, hosts = [], set()
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("console", lambda message: message.type == "error" and faults.append((message.text, message.location)))
         page.on("request", lambda request: hosts.add(request.url.split(":")[1]))
         page.set_default_timeout(SLOW_MS)
         expect.set_options(timeout=20_000)
@@ -89,7 +90,8 @@ def test_from_upload_through_correction_and_retraining_to_the_report(page, serve
     plots = project / page.input_value("#plots")
     document = json.loads(plots.read_bytes())
     document["features"][0]["properties"]["plot"] = PLOT_NAME
-    plots.write_text(json.dumps(document), encoding="utf-8")
+    with atomic(plots) as edited:  # The map may be reading it just now.
+        edited.write_text(json.dumps(document), encoding="utf-8")
     page.click("#tab-correct")
     page.click("#use-model")
     (model,) = (project / "models").iterdir()
