@@ -32,10 +32,10 @@ class Augmenter:
             contrast = np.exp(strength * rng.normal(0, 0.12, (count, 1)))
             softness = strength * rng.uniform(-0.9, 0.7, (count, 1))  # Negative sharpens, as interpolation has blurred.
             noise = strength * rng.uniform(0, 0.02, (count, 1)) * (rng.random((count, 1)) < 0.5)
-            blurred = functional.avg_pool2d(images, 3, stride=1, padding=1, count_include_pad=False)
-            images = torch.lerp(images, blurred, self._each(softness))
-            images = torch.lerp(images.mean(dim=(2, 3), keepdim=True), images, self._each(contrast))
-            images = (images * self._each(gain) + torch.randn_like(images[:1]) * self._each(noise)).clamp_(0, 1)
+            images = _blurred(images).lerp_(images, self._each(1 - softness))
+            shift = images.mean(dim=(2, 3), keepdim=True) * self._each(gain * (1 - contrast))
+            images.mul_(self._each(gain * contrast)).add_(shift)
+            images.addcmul_(torch.randn_like(images[:1]), self._each(noise)).clamp_(0, 1)
         if len(self._mixtures) > 1:
             chosen = self._mixtures[torch.from_numpy(rng.integers(len(self._mixtures), size=count))]
             images = (chosen @ images.flatten(2)).view(images.shape)
@@ -43,6 +43,13 @@ class Augmenter:
 
     def _each(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values.astype(np.float32))[..., None, None].to(self._device, non_blocking=True)
+
+
+def _blurred(images: Tensor) -> Tensor:
+    """The mean of each 3 × 3 pixels; torch's pooling takes five times as long on a CPU."""
+    padded = functional.pad(images, (1, 1, 1, 1), mode="replicate")
+    rows = (padded[:, :, :-2] + padded[:, :, 1:-1]).add_(padded[:, :, 2:])
+    return (rows[..., :-2] + rows[..., 1:-1]).add_(rows[..., 2:]).div_(9)
 
 
 def dropout_subsets(bands: Sequence[str], share: float) -> list[tuple[str, ...]]:
