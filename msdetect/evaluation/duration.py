@@ -25,22 +25,18 @@ _FINISHING_MINUTES = 0.2
 
 def expected_minutes(run: Run, on_gpu: bool) -> float:
     recipe = run.recipe
-    pixels = (
-        _epoch_pixels(run) * recipe.epochs
-        if recipe.epochs
-        else (recipe.steps or math.inf) * recipe.batch * recipe.crop**2
-    )
+    pixels = (recipe.steps_for(_crops_per_epoch(run)) or math.inf) * recipe.batch * recipe.crop**2
     speed = _PIXELS_PER_CORE_MINUTE * (_CORES_PER_GPU if on_gpu else cores() ** 0.8) / _COST.get(recipe.arch, 1)
     return min(pixels / speed, recipe.minutes or math.inf) + _FINISHING_MINUTES
 
 
-def _epoch_pixels(run: Run) -> float:
+def _crops_per_epoch(run: Run) -> float:
     recipe = run.recipe
     if recipe.crops_per_epoch:
-        return recipe.crops_per_epoch * len(run.training) * recipe.crop**2
+        return recipe.crops_per_epoch * len(run.training)
     densest = max(run.training, key=lambda item: len(item.labels.plants))
     scale = recipe.scale or choose_sizing([densest], run.variant.bands[:1], recipe).scale
-    return sum(item.ground.area for item in run.training) * scale**2
+    return sum(item.ground.area for item in run.training) * (scale / recipe.crop) ** 2
 
 
 def in_words(minutes: float) -> str:

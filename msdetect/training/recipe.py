@@ -8,7 +8,7 @@ from typing import Literal
 from msdetect.core.errors import InputError
 from msdetect.core.model import DETECTORS, REGRESSORS, SLIM, STARTER, STARTERS, WITH_ATTENTION
 
-_ENOUGH_EPOCHS = 200
+_ENOUGH_EPOCHS, _FEWEST_STEPS = 200, 1250
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Recipe:
     sigma: float = 4.0  # A regressor's Gaussian around each plant, in working pixels.
 
     # The run ends after `epochs` if set, else `steps`; or after `minutes` if that is sooner.
-    steps: int | None = 5000
+    steps: int | None = 12_000
     epochs: int | None = None
     minutes: float | None = 17.0
     batch: int = 32
@@ -65,7 +65,7 @@ class Recipe:
         epoch = crops_per_epoch / self.batch
         if self.epochs:
             return math.ceil(self.epochs * epoch)
-        return self.steps and min(self.steps, max(self.steps // 4, math.ceil(_ENOUGH_EPOCHS * epoch)))
+        return self.steps and min(self.steps, max(_FEWEST_STEPS, math.ceil(_ENOUGH_EPOCHS * epoch)))
 
     def crops_at(self, progress: float) -> tuple[int, int]:
         """How many crops a step takes at this share of the run, and their side."""

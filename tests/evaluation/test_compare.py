@@ -75,6 +75,13 @@ def test_the_tobacco_plan_has_seven_band_sets_for_each_date_and_mixed(flights, c
     assert not Path("comparisons").exists()
 
 
+def test_little_labelled_ground_is_expected_to_take_few_steps(flights, cli):
+    def minutes(*options):
+        return cli("compare", flights, "--dry-run", "--bands", "RGB", *options)["minutes"]
+
+    assert minutes("--epochs", 1) < minutes() < minutes("--minutes", 17) / 4
+
+
 def test_the_soybean_tables_share_their_models():
     lines = Choices([RGB], RGB, [], ["variety", "density"], ["undated"], "soybean-paper").lines(SOYBEAN_TABLES)
     assert len({line.variant for line in lines}) == 4 + 1 + 2 + 2
