@@ -6,6 +6,7 @@
 """
 
 import argparse
+import compileall
 import itertools
 import sys
 import time
@@ -44,6 +45,7 @@ class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options, self.scratch, self.model = options, options.scratch, options.model
         self.field, self.truth = self.mosaic(8192)
+        compileall.compile_dir(Path(library.__file__).parent, quiet=1)  # As pip does, and did for the peers.
 
     def mosaic(self, side: int) -> tuple[Path, int]:
         return mosaic(self.options.shared, self.scratch, side)

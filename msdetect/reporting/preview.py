@@ -9,6 +9,8 @@ from msdetect.counting.counter import Counted
 _CLASS_COLOURS = ((255, 40, 40), (0, 200, 255), (255, 0, 255), (255, 255, 255), (255, 140, 0), (40, 80, 255))
 _MERGED_COLOUR = (255, 230, 0)
 _SUBPIXEL_BITS = 3
+_DOT = np.zeros((2, 2))  # A line of no length shows its round ends.
+_RING = np.array([(np.cos(angle), np.sin(angle)) for angle in np.linspace(0, 2 * np.pi, 17)])
 
 
 def preview(counted: Counted) -> np.ndarray:
@@ -19,14 +21,19 @@ def preview(counted: Counted) -> np.ndarray:
     if not count.plants or counted.sightings is None:
         return picture
     plants = count.plants.moved(scale=counted.overview_scale)
-    unit, size = 1 << _SUBPIXEL_BITS, float(np.median(plants.sizes))
-    centres = ((plants.centres - 0.5) * unit).round().astype(int)
-    dot, ring = round(unit * np.clip(size / 8, 1, 4)), round(unit * max(size / 2, 2))
-    for centre in centres[counted.sightings > 1].tolist():
-        cv2.circle(picture, centre, ring, _MERGED_COLOUR, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
-    for centre, kind in zip(centres.tolist(), (plants.classes % len(_CLASS_COLOURS)).tolist()):
-        cv2.circle(picture, centre, dot, _CLASS_COLOURS[kind], cv2.FILLED, cv2.LINE_AA, _SUBPIXEL_BITS)
+    size = float(np.median(plants.sizes))
+    _draw_around(picture, plants.centres[counted.sightings > 1], _RING * max(size / 2, 2), _MERGED_COLOUR, 1)
+    for kind, colour in enumerate(_CLASS_COLOURS):
+        centres = plants.centres[plants.classes % len(_CLASS_COLOURS) == kind]
+        _draw_around(picture, centres, _DOT, colour, round(np.clip(size / 4, 2, 8)))
     return picture
+
+
+def _draw_around(
+    picture: np.ndarray, centres: np.ndarray, outline: np.ndarray, colour: tuple[int, int, int], width: int
+) -> None:
+    points = ((centres[:, None] - 0.5 + outline) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
+    cv2.polylines(picture, points, False, colour, width, cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
 def _overlay(picture: np.ndarray, count_map: CountMap, scale: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -118,7 +119,7 @@ class _Job:
         runner = cluster_runner(self.client, model, self.options["device"]) if self.client else None
         resume = Resumable(model)
         counted = count_scene(scene, model, within=self._ground(scene), runner=runner, resume=resume, **self.options)
-        picture = begun(lambda: encode_picture(preview(counted), ".jpg"))
+        picture = begun(partial(encode_picture, preview(counted), ".jpg"))  # Only encoding frees the interpreter.
         record = write_count(counted.count, folder, lambda draft: self._extras(counted, model, picture, draft))
         resume.forget()
         shown = ("count", "classes", "trait", "trait_probability", "plots", "doubts")
