@@ -21,11 +21,11 @@ from typer.testing import CliRunner
 
 import msdetect
 from msdetect.cli import application
+from msdetect.core.bands import COLOUR
 from msdetect.core.model import Card, write_model
-from msdetect.core.tables import write_table
-from msdetect.core.vectors import write_features
 from msdetect.field.layout import plot_grid
-from msdetect.imagery.bands import COLOUR
+from msdetect.formats.tables import write_table
+from msdetect.formats.vectors import write_features
 from msdetect.networks.export import to_model
 from msdetect.networks.weights import build
 from msdetect.training.recipe import Recipe

@@ -13,14 +13,14 @@ from PIL import Image
 
 import msdetect
 from msdetect.core.areas import Areas
+from msdetect.core.bands import band_set
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
 from msdetect.core.labels import Labels
 from msdetect.core.model import read_model
 from msdetect.core.plants import Plants
-from msdetect.core.tables import read_table, write_table
-from msdetect.core.vectors import read_areas, write_features
-from msdetect.imagery.bands import band_set
+from msdetect.formats.tables import read_table, write_table
+from msdetect.formats.vectors import read_areas, write_features
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.dataset import find_labelled
 from msdetect.labels.formats import write_labels

@@ -20,13 +20,13 @@ from affine import Affine
 from processes import MSDETECT, Timed, msdetect, timed
 
 import msdetect as library
+from msdetect.core.bands import band_set
 from msdetect.core.model import Model, read_model, write_model
 from msdetect.core.parallel import ordered_map
 from msdetect.counting.counter import OVERLAP, TILE
 from msdetect.counting.runtime import open_runtime
 from msdetect.counting.scale import working_image
 from msdetect.counting.tiles import Tiling
-from msdetect.imagery.bands import band_set
 from msdetect.imagery.sources import open_scene
 
 LAYOUT_SIDE = 12288
@@ -122,7 +122,7 @@ class Bench:
         seven = self.scratch / "seven.msd"
         library.convert(self.model, bands="Band-7", output=seven, force=True)
         # As calibrated as one trained on these bands would be, and so spared the search for an unknown crop's scale.
-        write_model(read_model(seven).but(validation=read_model(self.model).card.validation), seven)
+        write_model(read_model(seven).with_changes(validation=read_model(self.model).card.validation), seven)
         for name, scene in self._layouts().items():
             model = seven if name.startswith("seven") else self.model
             self.command(next(scene.iterdir()) if scene.is_dir() else scene, model, 1)  # Fills the caches.

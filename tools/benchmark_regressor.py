@@ -57,7 +57,7 @@ def main() -> None:
         print(in_plain_pytorch(options.model, plot))
         return
     model = read_model(options.model)
-    write_model(model.but(scale=SCALE), halving)
+    write_model(model.with_changes(scale=SCALE), halving)
     make_plot(options.plots, model.card.scale / SCALE, plot)
     count = ("count", "--model", halving, "-o", options.scratch / "counts")
     msdetect(*count, next(options.plots.glob("*.jpg")))  # Fills the cache.

@@ -17,13 +17,13 @@ import shapely
 from PIL import Image, ImageDraw
 from point_patterns import CROPS, LAYOUTS, as_count, flown_again, found_missing, miscounted, planted, right_row_share
 
-from msdetect.core.vectors import write_features
 from msdetect.field.gaps import find_gaps
 from msdetect.field.interval import corrected_total
 from msdetect.field.layout import plot_grid
 from msdetect.field.plane import as_points
 from msdetect.field.rows import find_rows
 from msdetect.field.survival import follow, pair
+from msdetect.formats.vectors import write_features
 from msdetect.reporting.inputs import read_result
 from msdetect.reporting.results import write_count
 

@@ -21,10 +21,10 @@ from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
 from msdetect.core.grid import Window
-from msdetect.imagery.datasets import span
 from msdetect.imagery.sources import open_scene
 from msdetect.imagery.stacking import storage_options
-from msdetect.imagery.warp import lattice
+from msdetect.rasters.datasets import span
+from msdetect.rasters.warp import lattice
 from msdetect.workflows.stack import stack
 
 OUTDOORS = ("p4m-grass", "p4m-rgb", "rededge-orchard", "rededge-rows")

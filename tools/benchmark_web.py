@@ -29,7 +29,7 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import Count
 from msdetect.core.files import atomic
 from msdetect.core.plants import Plants
-from msdetect.core.vectors import read_areas
+from msdetect.formats.vectors import read_areas
 from msdetect.imagery.sources import open_scene
 from msdetect.reporting.results import write_count
 

@@ -30,7 +30,7 @@ from processes import msdetect
 
 from msdetect.cli import main as command_line
 from msdetect.core.files import atomic
-from msdetect.core.vectors import read_features
+from msdetect.formats.vectors import read_features
 
 MEMORY_CAP = 3 << 30
 HANG_SECONDS = 90

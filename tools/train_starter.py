@@ -14,9 +14,9 @@ import numpy as np
 import torch
 
 from msdetect.cli.common import running
+from msdetect.core.bands import COLOUR, NARROW
 from msdetect.core.model import SLIM, WEIGHTS, Card, Model, read_model, write_model
 from msdetect.counting.torch_runtime import TorchRuntime
-from msdetect.imagery.bands import COLOUR, NARROW
 from msdetect.imagery.brightness import tones_of
 from msdetect.networks.weights import build, serialise, transfer
 from msdetect.simulation.variety import random_scene
@@ -71,7 +71,7 @@ def main() -> None:
     card = calibrate_detector(card, TorchRuntime(network), samples[:held_out])
     print(f"{run.steps} steps. On held-out simulated scenes: {card.validation}")
     history = {"data": "simulated crops", "scenes": len(samples) - held_out, "steps": run.steps}
-    card = card.but(validation=None, typical_score=None, plant_pixels=PLANT_PIXELS, training=history)
+    card = card.with_changes(validation=None, typical_score=None, plant_pixels=PLANT_PIXELS, training=history)
     write_model(Model("starter", card, {WEIGHTS: serialise(network, half=True)}), options.output)
 
 

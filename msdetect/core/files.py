@@ -42,7 +42,7 @@ def atomic(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def together(folder: Path, earlier: Iterable[Path] = (), record: str | None = None) -> Iterator[Path]:
+def atomic_files(folder: Path, earlier: Iterable[Path] = (), record: str | None = None) -> Iterator[Path]:
     """Yield an empty folder. If the block succeeds its files join `folder` and the `earlier` ones go; others stay.
 
     The file named `record` is the first to go and the last to come, so it never stands beside a mixture.

@@ -85,7 +85,7 @@ class Card(BaseModel):
     def is_detector(self) -> bool:
         return self.arch in DETECTORS
 
-    def but(self, **changes: Any) -> "Card":
+    def with_changes(self, **changes: Any) -> "Card":
         return Card(**{**dict(self), **changes})
 
 
@@ -100,10 +100,10 @@ class Model:
         """Tells models apart by what they compute, whatever their files are called."""
         return fingerprint(self.card.model_dump_json(), *(self.parts[name] for name in sorted(self.parts)))
 
-    def but(self, **changes: Any) -> "Model":
+    def with_changes(self, **changes: Any) -> "Model":
         """The same network under a changed card. Changes that are None are ignored."""
         changes = {key: value for key, value in changes.items() if value is not None}
-        return replace(self, card=self.card.but(**changes)) if changes else self
+        return replace(self, card=self.card.with_changes(**changes)) if changes else self
 
     def summary(self) -> dict[str, Any]:
         return {"name": self.name, "id": self.id, "arch": self.card.arch, "validation": self.card.validation}

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from msdetect.core.notes import notes_context
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -14,10 +16,10 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def begun(function: Callable[[], R]) -> Future[R]:
+def in_background(function: Callable[[], R]) -> Future[R]:
     """A call that runs on a thread of its own while the caller goes on."""
     pool = ThreadPoolExecutor(1)
-    call = pool.submit(function)
+    call = pool.submit(notes_context().run, function)
     pool.shutdown(wait=False)
     return call
 
@@ -29,7 +31,7 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int | N
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
+            pending.append(pool.submit(notes_context().run, function, item))
             if len(pending) > 2 * workers:
                 yield pending.popleft().result()
         while pending:

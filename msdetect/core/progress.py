@@ -1,4 +1,4 @@
-"""How long work tells whoever is watching how far it is. Remarks go to `logging`."""
+"""How long work tells whoever is watching how far it is."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager

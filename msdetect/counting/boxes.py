@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from msdetect.core.cells import DENSITY_SIGMA, STRIDE
 from msdetect.core.model import Card
 from msdetect.core.plants import Plants
-from msdetect.core.windows import DENSITY_SIGMA, STRIDE
 
 NO_DETECTIONS = np.empty((0, 7))
 FAINTEST = 0.03  # No density makes a plant of a box with a lower score,

@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
+from msdetect.core.cells import STRIDE, WINDOW
 from msdetect.core.grid import Window
-from msdetect.core.windows import STRIDE, WINDOW
 from msdetect.counting.tiles import aligned_up
 
 _SPAN = WINDOW // STRIDE  # How many windows, each way, hold any one pixel.

@@ -9,14 +9,14 @@ import numpy as np
 import shapely
 
 from msdetect.core.areas import Areas
+from msdetect.core.cells import STRIDE, WINDOW
 from msdetect.core.count import Count, CountMap
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.model import WITH_ATTENTION, Card, Model
-from msdetect.core.parallel import begun
+from msdetect.core.parallel import in_background
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
-from msdetect.core.windows import STRIDE, WINDOW
 from msdetect.counting.boxes import NO_DETECTIONS, as_plants
 from msdetect.counting.count_maps import cell_counts, padded_extent
 from msdetect.counting.doubts import doubts_about
@@ -37,7 +37,7 @@ _SMALL_PIXELS = 4e6  # Counting a scene this small costs little more than probin
 
 
 @dataclass(frozen=True, eq=False)
-class Counted:
+class TiledCount:
     """A count, and what its pictures and the papers' tables need."""
 
     count: Count
@@ -50,7 +50,7 @@ class Counted:
     trait_logits: np.ndarray | None = None
 
 
-def count_scene(
+def count_tiles(
     scene: Scene,
     model: Model,
     *,
@@ -61,7 +61,7 @@ def count_scene(
     runtime: Runtime | None = None,
     runner: Runner | None = None,
     resume: Resumable | None = None,
-) -> Counted:
+) -> TiledCount:
     """Count the scene, or only the plants centred `within` some areas. `runner` runs the tiles elsewhere."""
     card = model.card
     pixels = scene.grid.width * scene.grid.height * math.prod(scale_for(scene.grid, card))
@@ -69,13 +69,13 @@ def count_scene(
     def network() -> Runtime:
         return runtime or open_runtime(model, choose_device(device, pixels))
 
-    loading = None if runner else begun(network)  # While a sample of the scene is decoded.
+    loading = None if runner else in_background(network)  # While a sample of the scene is decoded.
     image, scale_is_known = working_image(scene, card)
     if loading:
         runtime = loading.result()
     region = None if within is None else _region(scene, within)
 
-    def count_at(image: WorkingImage) -> Counted:
+    def count_at(image: WorkingImage) -> TiledCount:
         scan = Scan(image, _tiling(image.window, card, tile, overlap), card)
         indices = _tiles_in(scan, region)
         run = runner or partial(Scan.run, runtime=network())
@@ -115,7 +115,7 @@ def _tiles_in(scan: Scan, region: shapely.Geometry | None) -> Sequence[int]:
     return np.flatnonzero(shapely.intersects(region, frames)).tolist()
 
 
-def _gather(scan: Scan, results: Iterator[Scanned], region: shapely.Geometry | None, model: Model) -> Counted:
+def _gather(scan: Scan, results: Iterator[Scanned], region: shapely.Geometry | None, model: Model) -> TiledCount:
     scene, scale = scan.image.scene, scan.image.scale
     whole = scan.overview_window(scan.image.window)
     overview = np.full((whole.height, whole.width, 3), FILL, np.uint8)
@@ -131,13 +131,13 @@ def _gather(scan: Scan, results: Iterator[Scanned], region: shapely.Geometry | N
     parts = shapely.get_parts(ground if region is None else ground & region)
     covered = Areas(parts[shapely.area(parts) > 0])
     count = Count(scene.path, scene.grid, covered, bands=scene.bands, date=scene.date, model=model.summary())
-    counted = Counted(count, scan.image, overview, scale / scan.shrinkage, scan.tiling.boxes / np.tile(scale, 2))
+    counted = TiledCount(count, scan.image, overview, scale / scan.shrinkage, scan.tiling.boxes / np.tile(scale, 2))
     return (_with_plants if scan.card.is_detector else _with_count_map)(counted, scan, outputs, region)
 
 
 def _with_plants(
-    counted: Counted, scan: Scan, outputs: dict[int, list[np.ndarray]], region: shapely.Geometry | None
-) -> Counted:
+    counted: TiledCount, scan: Scan, outputs: dict[int, list[np.ndarray]], region: shapely.Geometry | None
+) -> TiledCount:
     found = as_plants(np.vstack([NO_DETECTIONS, *(rows for (rows,) in outputs.values())]), scan.card.classes)
     tiles = np.repeat(np.array(list(outputs), int), [len(rows) for (rows,) in outputs.values()])
     merged = merge_seams(found, tiles, scan.tiling, scan.card.merge)
@@ -152,8 +152,8 @@ def _with_plants(
 
 
 def _with_count_map(
-    counted: Counted, scan: Scan, outputs: dict[int, list[np.ndarray]], region: shapely.Geometry | None
-) -> Counted:
+    counted: TiledCount, scan: Scan, outputs: dict[int, list[np.ndarray]], region: shapely.Geometry | None
+) -> TiledCount:
     extent = scan.tiling.extent
 
     def numbers(window: Window, inset: int) -> Window:
@@ -178,7 +178,7 @@ def _with_count_map(
     return replace(counted, count=count, trait_logits=np.average(logits, 0, weights) if logits else None)
 
 
-def _doubts(counted: Counted, scan: Scan, found: Plants | CountMap) -> tuple[str, ...]:
+def _doubts(counted: TiledCount, scan: Scan, found: Plants | CountMap) -> tuple[str, ...]:
     ground = shapely.transform(counted.count.covered.union(), lambda xy: xy * scan.image.scale)
     shapely.prepare(ground)
     return doubts_about(scan.card, found, counted.overview, scan.shrinkage, ground)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from msdetect.core.cells import STRIDE, WINDOW
 from msdetect.core.errors import InputError
 from msdetect.core.files import atomic, cache_folder, fingerprint
 from msdetect.core.model import GRAPH, INT8_GRAPH, INT8_WEIGHTS, WITH_ATTENTION, Card, Model
 from msdetect.core.offline import offline_import
 from msdetect.core.parallel import cores
-from msdetect.core.windows import STRIDE, WINDOW
 from msdetect.counting.boxes import candidates, counted, lowest_score, suppress_overlaps
 
 with offline_import():

@@ -17,10 +17,10 @@ from msdetect.counting.boxes import on_ground
 from msdetect.counting.count_maps import near_ground
 from msdetect.counting.runtime import Runtime
 from msdetect.counting.tiles import Tiling
-from msdetect.imagery.masks import outline_of
 from msdetect.imagery.pictures import view_bands
 from msdetect.imagery.scene import Pixels
 from msdetect.imagery.working import PendingWindow, WorkingImage
+from msdetect.rasters.masks import outline_of
 
 _OVERVIEW_SIDE = 2560
 _GROUND_STEP = 2  # The outline of valid ground is traced on every second working pixel.

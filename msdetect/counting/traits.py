@@ -11,8 +11,8 @@ from msdetect.core.model import Card
 from msdetect.counting.count_maps import padded_extent
 from msdetect.counting.runtime import Runtime
 from msdetect.imagery.brightness import FILL
-from msdetect.imagery.masks import mask_of
 from msdetect.imagery.working import WorkingImage
+from msdetect.rasters.masks import mask_of
 
 _LARGEST_VIEW = 1536  # A larger plot is judged by its middle.
 

@@ -9,7 +9,7 @@ from msdetect.core.areas import Areas
 from msdetect.core.model import Model
 from msdetect.core.plants import Plants
 from msdetect.counting.boxes import NO_DETECTIONS, as_plants
-from msdetect.counting.counter import OVERLAP, Counted, count_scene
+from msdetect.counting.counter import OVERLAP, TiledCount, count_tiles
 from msdetect.counting.runtime import choose_device, open_runtime
 from msdetect.counting.scan import Scan, Scanned
 from msdetect.counting.seams import Merged, merge_seams
@@ -49,17 +49,17 @@ class Counting:
     overlap: int = OVERLAP
     device: str = "auto"
 
-    def count(self, scene: Scene, model: Model, within: Areas | None) -> Counted:
-        return count_scene(scene, model, within=within, **vars(self))
+    def count(self, scene: Scene, model: Model, within: Areas | None) -> TiledCount:
+        return count_tiles(scene, model, within=within, **vars(self))
 
-    def detect(self, scene: Scene, model: Model, within: Areas | None) -> tuple[Counted, Detections]:
+    def detect(self, scene: Scene, model: Model, within: Areas | None) -> tuple[TiledCount, Detections]:
         """What `count` gives, and all that the detector saw on the way."""
         passes: list[Detections] = []
 
         def run(scan: Scan, indices: Sequence[int]) -> Iterator[Scanned]:
             card, window = scan.card, scan.image.window
             runtime = open_runtime(model, choose_device(self.device, window.width * window.height))
-            generous = replace(scan, card=card.but(confidence=min(LEAST_CONFIDENCE, card.confidence)))
+            generous = replace(scan, card=card.with_changes(confidence=min(LEAST_CONFIDENCE, card.confidence)))
             boxes, tiles = [NO_DETECTIONS], [np.empty(0, int)]
             for tile in generous.run(indices, runtime):
                 boxes += tile.outputs
@@ -69,7 +69,7 @@ class Counting:
             is_counted = _reach(every[:, 6], card.confidence)
             passes.append(Detections(scan, as_plants(every, card.classes), np.concatenate(tiles), is_counted))
 
-        counted = count_scene(scene, model, within=within, runner=run, **vars(self))
+        counted = count_tiles(scene, model, within=within, runner=run, **vars(self))
         # A scene of unknown resolution may have been tried at two scales.
         return counted, next(one for one in passes if one.scan.image is counted.image)
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from msdetect.core.bands import set_name
 from msdetect.core.errors import InputError
 from msdetect.core.model import REGRESSORS
 from msdetect.evaluation.study import ALL_DATES
 from msdetect.evaluation.views import COLOUR_SHIFTS
-from msdetect.imagery.bands import set_name
 from msdetect.training.recipe import PRESETS, Recipe
 
 TOBACCO_TABLES = ("bands", "mixed")

@@ -7,9 +7,9 @@ import numpy as np
 
 from msdetect.core.metrics import count_errors
 from msdetect.core.plants import Plants
-from msdetect.core.tables import folded
 from msdetect.evaluation.matching import average_precisions
 from msdetect.evaluation.scenes import MERGE_RULES, Matched, Score
+from msdetect.formats.tables import folded
 
 Row = dict[str, Any]
 

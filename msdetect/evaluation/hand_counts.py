@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
-from msdetect.core.tables import Table, folded, read_table
 from msdetect.field.plot_rows import rows_of_plots
 from msdetect.field.plots import Plots
+from msdetect.formats.tables import Table, folded, read_table
 from msdetect.labels.plot_values import rows_of
 
 COUNT_COLUMNS = (

@@ -99,7 +99,7 @@ class Run:
             item = replace(item, scene=colour_shifted(item.scene, bands, COLOUR_SHIFTS[shift], number))
         if self.variant.in_sub_images:
             # A sub-image holds too few plants to judge its scale by.
-            model = replace(scorer.model, card=card.but(plant_pixels=None))
+            model = replace(scorer.model, card=card.with_changes(plant_pixels=None))
             counts = (scorer.counting.count(p.scene, model, p.labels.complete) for p in sub_images(item, bands))
             score = Score(len(true_plants(item)), round(sum(map(total_of, counts)), 2))
             return score, row | scene_row(score)

@@ -9,10 +9,10 @@ import shapely
 from msdetect.core.areas import Areas
 from msdetect.core.model import Model
 from msdetect.core.plants import ONE_CLASS, Plants
-from msdetect.core.tables import folded
-from msdetect.counting.counter import Counted
+from msdetect.counting.counter import TiledCount
 from msdetect.evaluation.detections import LEAST_CONFIDENCE, Counting, Detections
 from msdetect.evaluation.matching import IOUS, Radius, match_boxes, match_centres
+from msdetect.formats.tables import folded
 from msdetect.labels.dataset import LabelledScene
 
 SWEEP = tuple(round(0.05 + step / 10, 2) for step in range(10))
@@ -68,7 +68,7 @@ def true_plants(item: LabelledScene) -> Plants:
     return item.labels.plants[on_complete_ground(item.labels.plants, item.labels.complete)]
 
 
-def total_of(counted: Counted) -> float:
+def total_of(counted: TiledCount) -> float:
     return round(counted.count.total, 2)
 
 
@@ -79,7 +79,7 @@ class Scorer:
     counting: Counting = field(default_factory=Counting)
     only_labelled_classes: bool = False  # Whether the model's other classes are left out, or are false plants.
 
-    def score(self, item: LabelledScene) -> tuple[Score, Counted]:
+    def score(self, item: LabelledScene) -> tuple[Score, TiledCount]:
         truth, complete, card = true_plants(item), item.labels.complete, self.model.card
         if not card.is_detector:
             counted = self.counting.count(item.scene, self.model, complete)
@@ -90,7 +90,7 @@ class Scorer:
         counted = replace(counted, count=replace(counted.count, plants=counted.count.plants[is_chosen]))
         return Score(len(truth), total_of(counted), self._matched(item, counted, detections)), counted
 
-    def _matched(self, item: LabelledScene, counted: Counted, detections: Detections) -> Matched:
+    def _matched(self, item: LabelledScene, counted: TiledCount, detections: Detections) -> Matched:
         card, classed = self.model.card, self._class_rule(item)
         truth = classed(true_plants(item))
 
@@ -117,7 +117,7 @@ class Scorer:
         recalled = float((match_boxes(found, truth) >= 0).sum() / len(IOUS))
         return replace(matched, overlaps=Overlaps(ranked, match_boxes(ranked, truth) >= 0, recalled))
 
-    def _seam_sums(self, item: LabelledScene, counted: Counted, detections: Detections, rule: str) -> dict[str, int]:
+    def _seam_sums(self, item: LabelledScene, counted: TiledCount, detections: Detections, rule: str) -> dict[str, int]:
         merged, truth = detections.merged(rule), true_plants(item)
         sightings = merged.sightings[self._is_scored(merged.plants, item)]
         labels = np.where(truth.is_point, shapely.points(truth.centres), shapely.box(*truth.boxes.T))

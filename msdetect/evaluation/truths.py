@@ -10,8 +10,7 @@ import shapely
 from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError, listed
 from msdetect.core.files import PathLike
-from msdetect.core.tables import read_table
-from msdetect.counting.counter import Counted
+from msdetect.counting.counter import TiledCount
 from msdetect.counting.runtime import open_runtime
 from msdetect.counting.traits import named_trait, plot_traits
 from msdetect.evaluation.figures import Row, count_row, scene_row
@@ -20,6 +19,7 @@ from msdetect.evaluation.scenes import Score, Scorer, total_of, true_plants
 from msdetect.field.ground import tally
 from msdetect.field.plot_rows import rows_of_plots
 from msdetect.field.plots import Plots, check_plots, count_plots
+from msdetect.formats.tables import read_table
 from msdetect.imagery.scene import Scene
 from msdetect.labels.dataset import LabelledScene
 from msdetect.labels.plot_values import plot_values
@@ -39,14 +39,14 @@ class Truth:
     plots: Plots | None = None
     traits: dict[int, str] = field(default_factory=dict)
 
-    def score(self, scorer: Scorer) -> tuple[Score, Counted]:
+    def score(self, scorer: Scorer) -> tuple[Score, TiledCount]:
         if self.labelled:
             return scorer.score(self.labelled)
         within = Areas(self.plots.areas.shapes[list(self.counts)]) if self.plots else None
         counted = scorer.counting.count(self.scene, scorer.model, within)
         return Score(sum(self.counts.values()), total_of(counted)), counted
 
-    def rows(self, score: Score, counted: Counted, scorer: Scorer) -> list[Row]:
+    def rows(self, score: Score, counted: TiledCount, scorer: Scorer) -> list[Row]:
         """One for the scene, or one for each plot that the imagery wholly covers."""
         card, path = scorer.model.card, {"path": str(self.scene.path)}
         if self.plots is None:

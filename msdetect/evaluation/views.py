@@ -10,15 +10,15 @@ import cv2
 import numpy as np
 import shapely
 
+from msdetect.core.bands import COLOUR
 from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
 from msdetect.evaluation.scenes import true_plants
-from msdetect.imagery.bands import COLOUR
 from msdetect.imagery.brightness import middle_level
-from msdetect.imagery.pixels import cast
 from msdetect.imagery.scene import Pixels, Scene
 from msdetect.labels.dataset import LabelledScene
 from msdetect.labels.patches import areas_of
+from msdetect.rasters.pixels import cast
 
 COLOUR_SHIFTS = {"slight": 0.1, "moderate": 0.2, "large": 0.3}
 _HUE_DEGREES, _WARMTH = 60, 0.5  # At a strength of 1.

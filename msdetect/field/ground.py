@@ -10,7 +10,7 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import Count, CountMap
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
-from msdetect.core.vectors import repaired
+from msdetect.formats.vectors import repaired
 
 SQUARE_METRES = {"ha": 10_000.0, "acre": 4046.8564224}
 _MOST_SAMPLES = 4_000_000  # With which the cells under one shape are divided.

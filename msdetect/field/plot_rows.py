@@ -5,8 +5,8 @@ import re
 from collections import Counter
 
 from msdetect.core.errors import InputError, listed
-from msdetect.core.tables import Table, find_heading, folded
 from msdetect.field.plots import ID_COLUMNS, Plots
+from msdetect.formats.tables import Table, find_heading, folded
 
 logger = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import Count
 from msdetect.core.errors import InputError, listed
 from msdetect.core.grid import Grid
-from msdetect.core.tables import find_heading
-from msdetect.core.vectors import repaired
 from msdetect.field.ground import counts_in, covered_areas, on_grid, tally
+from msdetect.formats.tables import find_heading
+from msdetect.formats.vectors import repaired
 
 ID_COLUMNS = ("plot_id", "unique_id", "plot", "plot_name", "plot_no", "plot_number", "name", "id")
 _WHOLE = 0.995  # Outlines are traced from pixels, so a covered plot may lack a sliver.

@@ -8,9 +8,9 @@ import numpy as np
 
 from msdetect.core.errors import InputError, listed
 from msdetect.core.files import PathLike
-from msdetect.core.tables import Table, read_table
 from msdetect.field.plot_rows import id_heading, rows_of_plots
 from msdetect.field.plots import Plots
+from msdetect.formats.tables import Table, read_table
 
 SEED_COLUMNS = (
     *("seeds_sown", "seeds", "sown", "seeds_planted", "seeds_per_plot", "seed_count", "n_seeds", "number_of_seeds"),

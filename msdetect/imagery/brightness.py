@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from msdetect.core.bands import COLOUR, INDICES
 from msdetect.core.grid import Window
-from msdetect.imagery.bands import COLOUR, INDICES
 from msdetect.imagery.scene import Scene
 
 FILL = 114  # Stands for ground without data, in training too. ultralytics pads with the same grey.

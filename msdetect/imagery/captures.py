@@ -7,20 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
+from msdetect.cameras.lenses import Lens, lens_of
+from msdetect.cameras.metadata import Metadata
+from msdetect.cameras.profiles import Capture, bands_of
+from msdetect.cameras.radiometry import Radiometry, radiometry_of
+from msdetect.core.bands import COLOUR
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid, Window
-from msdetect.imagery.bands import COLOUR
-from msdetect.imagery.cameras import Capture, bands_of
 from msdetect.imagery.flights import in_usual_order
-from msdetect.imagery.layers import Layer
-from msdetect.imagery.lenses import Lens, lens_of
-from msdetect.imagery.metadata import Metadata
 from msdetect.imagery.naming import band_in_metadata
-from msdetect.imagery.pixels import Pixels, resized
-from msdetect.imagery.radiometry import Radiometry, radiometry_of
-from msdetect.imagery.raster import Raster
-from msdetect.imagery.registration import likeness_to_green, registered
 from msdetect.imagery.scene import Scene
+from msdetect.rasters.layers import Layer
+from msdetect.rasters.pixels import Pixels, resized
+from msdetect.rasters.raster import Raster
+from msdetect.registration.layers import likeness_to_green, registered
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from affine import Affine
 
+from msdetect.core.bands import COLOUR, NARROW, NARROW_TWIN
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
-from msdetect.imagery.bands import COLOUR, NARROW, NARROW_TWIN
-from msdetect.imagery.datasets import reserve_block_cache
-from msdetect.imagery.layers import Layer
-from msdetect.imagery.registration import likeness_to_green, registered
 from msdetect.imagery.scene import Scene
-from msdetect.imagery.warp import footprint
+from msdetect.rasters.datasets import reserve_block_cache
+from msdetect.rasters.layers import Layer
+from msdetect.rasters.warp import footprint
+from msdetect.registration.layers import likeness_to_green, registered
 
 _BLOCK = (512, 512)
 _CACHED_ROWS = 1536

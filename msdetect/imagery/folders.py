@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from msdetect.cameras.profiles import Capture, camera_folders, find_captures
+from msdetect.core.bands import ALPHA, NARROW, NARROW_TWIN, known_band
+from msdetect.core.configs import configs
 from msdetect.core.errors import InputError
-from msdetect.imagery.bands import ALPHA, NARROW, NARROW_TWIN, known_band
-from msdetect.imagery.cameras import Capture, camera_folders, find_captures
-from msdetect.imagery.configs import configs
-from msdetect.imagery.provenance import TAG
-from msdetect.imagery.raster import Raster
-from msdetect.imagery.warp import footprint
+from msdetect.rasters.provenance import TAG
+from msdetect.rasters.raster import Raster
+from msdetect.rasters.warp import footprint
 
 SUFFIXES = (".tif", ".tiff", ".vrt", ".png", ".jpg", ".jpeg")
 _COLOUR, _MULTIBAND = "colour", "multiband"

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from rasterio.enums import ColorInterp
 
+from msdetect.cameras.metadata import Metadata
+from msdetect.core.bands import ALPHA, COLOUR, NARROW_TWIN, camera_bands, distinct, known_band, split_bands
 from msdetect.core.errors import InputError
-from msdetect.imagery.bands import ALPHA, COLOUR, NARROW_TWIN, camera_bands, distinct, known_band, split_bands
-from msdetect.imagery.metadata import Metadata
-from msdetect.imagery.raster import Raster
 from msdetect.imagery.remarks import remark
+from msdetect.rasters.raster import Raster
 
 _EXAMPLES = {1: "NIR", 2: "NR,NIR", 3: "R,G,B", 4: "R,G,B,NIR", 5: "NB,NG,NR,RE,NIR", 7: "R,G,B,NG,NR,RE,NIR"}
 _TAGGED_AS_COLOUR = [ColorInterp.red, ColorInterp.green, ColorInterp.blue]

@@ -7,10 +7,10 @@ from weakref import WeakKeyDictionary
 import cv2
 import numpy as np
 
+from msdetect.core.bands import COLOUR, INDICES
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, atomic
 from msdetect.core.grid import Window
-from msdetect.imagery.bands import COLOUR, INDICES
 from msdetect.imagery.scene import Pixels, Scene
 
 # True colour, then the usual false colour in which plants are red.

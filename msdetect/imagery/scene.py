@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from msdetect.core.bands import INDEX_INPUTS, NARROW_TWIN, compute_index
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid, Window
-from msdetect.imagery.bands import INDEX_INPUTS, NARROW_TWIN, compute_index
-from msdetect.imagery.layers import Layer
-from msdetect.imagery.pixels import Pixels, valid_in_all
 from msdetect.imagery.remarks import remark
+from msdetect.rasters.layers import Layer
+from msdetect.rasters.pixels import Pixels, valid_in_all
 
 __all__ = ["Pixels", "Scene"]
 

@@ -6,17 +6,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from msdetect.cameras.profiles import Capture, capture_of, find_captures
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
-from msdetect.imagery.cameras import Capture, capture_of, find_captures
 from msdetect.imagery.captures import open_capture, open_frame, other_frames
 from msdetect.imagery.flights import open_flight
 from msdetect.imagery.folders import contents, is_stack
-from msdetect.imagery.layers import Layer
 from msdetect.imagery.naming import UnknownBandsError, name_bands
-from msdetect.imagery.provenance import Provenance, beside
-from msdetect.imagery.raster import Raster
 from msdetect.imagery.scene import Scene
+from msdetect.rasters.layers import Layer
+from msdetect.rasters.provenance import Provenance, beside
+from msdetect.rasters.raster import Raster
 
 SourceBands = str | Sequence[str] | None
 

@@ -12,18 +12,18 @@ import numpy as np
 import rasterio
 from rasterio.io import DatasetWriter
 
+from msdetect.cameras.geotags import add_gps_tags
+from msdetect.core.bands import COLOUR, INDICES
 from msdetect.core.errors import InputError
 from msdetect.core.files import atomic
 from msdetect.core.grid import MAX_SIDE, Grid, Window
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
-from msdetect.imagery.bands import COLOUR, INDICES
-from msdetect.imagery.datasets import span, writable
-from msdetect.imagery.geotags import add_gps_tags
-from msdetect.imagery.provenance import Origin, Provenance, beside, relative_path
-from msdetect.imagery.raster import MAX_PIXELS, Raster
 from msdetect.imagery.scene import Scene
-from msdetect.imagery.warp import between
+from msdetect.rasters.datasets import span, writable
+from msdetect.rasters.provenance import Origin, Provenance, beside, relative_path
+from msdetect.rasters.raster import MAX_PIXELS, Raster
+from msdetect.rasters.warp import between
 
 _BLOCK = (2048, 1024)  # Source tiles on a block's rim are decoded twice, so it is large.
 _MAX_WORKERS = 4

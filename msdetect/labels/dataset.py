@@ -14,8 +14,7 @@ from msdetect.core.errors import InputError, some_of
 from msdetect.core.files import PathLike, atomic
 from msdetect.core.labels import Labels
 from msdetect.core.plants import ONE_CLASS, Plants
-from msdetect.core.tables import folded
-from msdetect.imagery.provenance import relative_path
+from msdetect.formats.tables import folded
 from msdetect.imagery.scene import Scene
 from msdetect.labels.coco import coco_document
 from msdetect.labels.coverage import ground_of_labels
@@ -27,6 +26,7 @@ from msdetect.labels.links import picture_link
 from msdetect.labels.matching import Match, Matcher
 from msdetect.labels.merging import merge_plants
 from msdetect.labels.patches import areas_of
+from msdetect.rasters.provenance import relative_path
 
 log = logging.getLogger(__name__)
 

@@ -17,8 +17,8 @@ from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
 from msdetect.core.labels import Labels
 from msdetect.core.plants import ONE_CLASS, Plants
-from msdetect.core.vectors import repaired
-from msdetect.imagery.raster import Raster
+from msdetect.formats.vectors import repaired
+from msdetect.rasters.raster import Raster
 
 COMPLETE = "complete"  # The class of a shape inside which every plant is labelled.
 MAX_LABELS = 2_000_000

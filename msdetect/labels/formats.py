@@ -10,8 +10,8 @@ from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, atomic
 from msdetect.core.grid import Grid
 from msdetect.core.labels import Labels
-from msdetect.core.tables import read_rows, read_text
-from msdetect.core.vectors import parse_geojson, parse_xml, read_json, read_layers, write_features
+from msdetect.formats.tables import read_rows, read_text
+from msdetect.formats.vectors import parse_geojson, parse_xml, read_json, read_layers, write_features
 from msdetect.labels.coco import coco_document, read_coco
 from msdetect.labels.drawing import COMPLETE, Drawing, NotLabels, check_label_count, named_shapes
 from msdetect.labels.labelme import labelme_document, read_labelme, write_json

@@ -12,9 +12,9 @@ from PIL import Image, PngImagePlugin
 from msdetect.core.errors import InputError
 from msdetect.core.files import atomic
 from msdetect.core.grid import Grid, Window
-from msdetect.imagery.provenance import beside, relative_path
 from msdetect.imagery.scene import Scene
 from msdetect.labels.labelme import LINK
+from msdetect.rasters.provenance import beside, relative_path
 
 
 @dataclass(frozen=True, eq=False)

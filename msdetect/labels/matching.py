@@ -14,7 +14,6 @@ import shapely
 
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
-from msdetect.imagery.raster import Raster
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.drawing import Drawing, NotLabels
@@ -22,6 +21,7 @@ from msdetect.labels.folders import Shelf
 from msdetect.labels.formats import LAYERS, read_drawings
 from msdetect.labels.links import Link, picture_link
 from msdetect.labels.patches import Patch
+from msdetect.rasters.raster import Raster
 
 _LABEL_WORDS = r"(labels?|annotations?|truth|gt|points|boxes|complete)"
 

@@ -15,14 +15,14 @@ from msdetect.core.files import PathLike, fingerprint
 from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
 from msdetect.core.plants import Plants
-from msdetect.core.vectors import read_json
+from msdetect.formats.vectors import read_json
 from msdetect.imagery.pictures import picture
-from msdetect.imagery.provenance import relative_path
 from msdetect.imagery.scene import Scene
 from msdetect.labels.drawing import Drawing, NotLabels
 from msdetect.labels.formats import read_drawings
 from msdetect.labels.labelme import LINK, labelme_document, read_labelme, write_json
 from msdetect.labels.links import Link, write_linked_picture
+from msdetect.rasters.provenance import relative_path
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
-from msdetect.core.tables import Table, folded, read_table
+from msdetect.formats.tables import Table, folded, read_table
 
 
 def plot_values(path: PathLike, column: str, scenes: Sequence[Path]) -> dict[Path, str]:

@@ -13,13 +13,12 @@ import numpy as np
 import shapely
 
 from msdetect.core.errors import InputError
-from msdetect.core.files import atomic, together
+from msdetect.core.files import atomic, atomic_files
 from msdetect.core.grid import Grid, Window
 from msdetect.core.labels import Labels
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
-from msdetect.imagery.masks import mask_of
 from msdetect.imagery.pictures import eight_bit, picture
 from msdetect.imagery.scene import Scene
 from msdetect.labels.coco import coco_document
@@ -29,6 +28,7 @@ from msdetect.labels.labelme import write_json
 from msdetect.labels.links import Link, write_linked_picture
 from msdetect.labels.patches import areas_of, cropped, write_patch_labels
 from msdetect.labels.yolo import CLASS_LISTS, yolo_text
+from msdetect.rasters.masks import mask_of
 
 ULTRALYTICS = "ultralytics"
 _LEAST_VISIBLE = 0.25  # Of a box's area; ultralytics would learn a thinner sliver as a plant.
@@ -62,7 +62,7 @@ class Slicer:
 
     def write(self, cuts: Sequence[Cut], replacing: Sequence[Path]) -> list[Labels | None]:
         """Write every cut or none, and return the labels of each."""
-        with together(self.output, replacing) as draft:
+        with atomic_files(self.output, replacing) as draft:
             if self.format == ULTRALYTICS:
                 self._write_data_yaml(draft, cuts)
             written = ordered_map(lambda cut: self._write_picture(draft, cut), cuts)

@@ -9,8 +9,8 @@ import shapely
 
 from msdetect.core.errors import InputError
 from msdetect.core.grid import LONGITUDE_LATITUDE
-from msdetect.core.tables import Row, Table, find_heading, table_of
-from msdetect.core.vectors import Features, looks_like_degrees
+from msdetect.formats.tables import Row, Table, find_heading, table_of
+from msdetect.formats.vectors import Features, looks_like_degrees
 from msdetect.labels.drawing import COMPLETE, Drawing, NotLabels, box_shapes, mention_skipped
 
 _CLASS = ("label", "class", "class_name", "category", "species")

@@ -9,7 +9,7 @@ import shapely
 
 from msdetect.core.errors import InputError
 from msdetect.core.labels import Labels
-from msdetect.core.tables import Row, is_number, read_text
+from msdetect.formats.tables import Row, is_number, read_text
 from msdetect.labels.drawing import COMPLETE, Drawing, named_shapes, outline
 
 CLASS_LISTS = ("classes.txt", "obj.names", "data.yaml", "dataset.yaml", "data.yml")

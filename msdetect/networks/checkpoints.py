@@ -12,9 +12,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from msdetect.core.bands import COLOUR
 from msdetect.core.errors import ZIP_ERRORS, InputError
 from msdetect.core.model import SLIM, WEIGHTS, Card, Model
-from msdetect.imagery.bands import COLOUR
 from msdetect.networks.detector import stock_network
 from msdetect.networks.weights import build, restore, serialise
 
@@ -51,7 +51,7 @@ def read_checkpoint(path: Path, bands: Sequence[str] | None = None) -> Model:
     named = tuple(bands or (ours.bands if ours else COLOUR))
     if len(named) != channels:
         raise InputError(f"{path} takes {channels} bands. Name them in order with `msdetect convert --bands`.")
-    card = ours.but(bands=named) if ours else _stock_card(arch, named, classes)
+    card = ours.with_changes(bands=named) if ours else _stock_card(arch, named, classes)
     network = build(card)
     wanted = {name: tensor.shape for name, tensor in network.state_dict().items() if ours or name.startswith("yolo.")}
     if any(name not in tensors or tensors[name].shape != shape for name, shape in wanted.items()):

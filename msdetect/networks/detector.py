@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from msdetect.core.cells import DENSITY_SIGMA
 from msdetect.core.model import SLIM
-from msdetect.core.windows import DENSITY_SIGMA
 from msdetect.networks.targets import Batch, window_counts
 from msdetect.networks.upstream import DetectionModel, get_cfg, v8DetectionLoss, yaml_model_load
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from msdetect.core.windows import STRIDE, WINDOW
+from msdetect.core.cells import STRIDE, WINDOW
 from msdetect.networks.blocks import C3, SPPF, Rep, attended, cbr, cbs, vgg
 from msdetect.networks.targets import Batch, window_counts
 

@@ -6,9 +6,9 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from msdetect.core.bands import WAVELENGTH_NM
 from msdetect.core.errors import InputError
 from msdetect.core.model import WEIGHTS, Card, Model
-from msdetect.imagery.bands import WAVELENGTH_NM
 from msdetect.networks.regressor import Regressor
 
 # Weights that read the image itself, whichever the architecture.

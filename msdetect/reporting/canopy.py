@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import numpy as np
 
+from msdetect.core.bands import INDICES
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
 from msdetect.field.plane import chunks, sample
-from msdetect.imagery.bands import INDICES
 from msdetect.imagery.scene import Scene
 
 _SAMPLES = 14  # A box is sampled at this many places each way.

@@ -16,9 +16,9 @@ from msdetect.core.files import atomic
 from msdetect.core.grid import Window
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
-from msdetect.core.vectors import read_json
 from msdetect.field.ground import counts_in
 from msdetect.field.interval import FEWEST_PATCHES, Interval, corrected_total
+from msdetect.formats.vectors import read_json
 from msdetect.labels.patches import read_patch, write_patch
 from msdetect.reporting.inputs import only, open_imagery
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, numbered
-from msdetect.core.tables import write_table
 from msdetect.evaluation.figures import Row
+from msdetect.formats.tables import write_table
 from msdetect.reporting.records import earlier_record, recorded
 
 

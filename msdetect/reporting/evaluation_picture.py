@@ -8,7 +8,7 @@ from rasterio.features import geometry_mask
 
 from msdetect.core.grid import Window
 from msdetect.core.plants import Plants
-from msdetect.counting.counter import Counted
+from msdetect.counting.counter import TiledCount
 from msdetect.evaluation.scenes import Matched
 from msdetect.imagery.pictures import picture
 
@@ -17,7 +17,7 @@ _LEAST_WIDTH, _MOST_ZOOM, _KEY_HEIGHT = 640, 6, 28
 _CLOSE_UP = 1024  # Working pixels.
 
 
-def mistakes_picture(counted: Counted, matched: Matched) -> np.ndarray:
+def mistakes_picture(counted: TiledCount, matched: Matched) -> np.ndarray:
     """RGB of the scored ground: a dot on each plant found, a ring around each miss, a cross on each false plant."""
     scale, shapes = counted.overview_scale, counted.count.covered.shapes
     whole = Window(0, 0, *counted.overview.shape[1::-1])
@@ -26,7 +26,7 @@ def mistakes_picture(counted: Counted, matched: Matched) -> np.ndarray:
     return _marked(counted.overview[window.slices_in(whole)], np.array(window[:2]) / scale, scale, counted, matched)
 
 
-def worst_part(counted: Counted, matched: Matched) -> np.ndarray | None:
+def worst_part(counted: TiledCount, matched: Matched) -> np.ndarray | None:
     """A close-up of the block with the most mistakes, where the scene is too large to show its plants."""
     image, mistakes = counted.image, np.vstack([matched.missed.centres, matched.false.centres])
     if not len(mistakes) or np.allclose(counted.overview_scale, image.scale):
@@ -41,7 +41,9 @@ def worst_part(counted: Counted, matched: Matched) -> np.ndarray | None:
     return _marked(picture(image.scene, window, (size[1], size[0])), corner, image.scale, counted, matched)
 
 
-def _marked(rgb: np.ndarray, corner: np.ndarray, scale: np.ndarray, counted: Counted, matched: Matched) -> np.ndarray:
+def _marked(
+    rgb: np.ndarray, corner: np.ndarray, scale: np.ndarray, counted: TiledCount, matched: Matched
+) -> np.ndarray:
     zoom = float(np.clip(_LEAST_WIDTH / rgb.shape[1], 1, _MOST_ZOOM))
     canvas, scale = cv2.resize(rgb, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC), scale * zoom
     if len(shapes := counted.count.covered.shapes):

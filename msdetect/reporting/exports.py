@@ -8,10 +8,10 @@ import shapely
 
 from msdetect.core.grid import Grid
 from msdetect.core.plants import Plants
-from msdetect.core.tables import write_table
-from msdetect.core.vectors import write_features
 from msdetect.field.plane import ranks_in_runs
 from msdetect.field.stand import Stand
+from msdetect.formats.tables import write_table
+from msdetect.formats.vectors import write_features
 from msdetect.reporting.layers import map_points, map_shapes
 from msdetect.reporting.plot_tables import Columns, write_field_book, write_plots
 from msdetect.reporting.survey import Survey

@@ -14,8 +14,8 @@ from msdetect.core.count import Count
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid, reproject
 from msdetect.core.plants import Plants
-from msdetect.core.tables import folded
 from msdetect.field.ground import on_grid
+from msdetect.formats.tables import folded
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.drawing import Drawing

@@ -13,11 +13,11 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import Count
 from msdetect.core.errors import listed
 from msdetect.core.grid import LONGITUDE_LATITUDE, Grid
-from msdetect.core.tables import find_heading, write_table
-from msdetect.core.vectors import write_features
 from msdetect.field.ground import SQUARE_METRES, pixel_size
 from msdetect.field.layout import rows_and_columns
 from msdetect.field.plots import PlotCounts, Plots, check_plots, count_plots
+from msdetect.formats.tables import find_heading, write_table
+from msdetect.formats.vectors import write_features
 from msdetect.reporting.layers import map_shapes
 
 Columns = dict[str, list[Any]]

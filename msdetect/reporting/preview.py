@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from msdetect.core.count import CountMap
-from msdetect.counting.counter import Counted
+from msdetect.counting.counter import TiledCount
 
 _CLASS_COLOURS = ((255, 40, 40), (0, 200, 255), (255, 0, 255), (255, 255, 255), (255, 140, 0), (40, 80, 255))
 _MERGED_COLOUR = (255, 230, 0)
@@ -13,7 +13,7 @@ _DOT = np.zeros((2, 2))  # A line of no length shows its round ends.
 _RING = np.array([(np.cos(angle), np.sin(angle)) for angle in np.linspace(0, 2 * np.pi, 17)])
 
 
-def preview(counted: Counted) -> np.ndarray:
+def preview(counted: TiledCount) -> np.ndarray:
     """RGB: a dot on every plant, with a yellow ring if it was merged across a seam; or the count map as an overlay."""
     picture, count = counted.overview.copy(), counted.count
     if count.count_map is not None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from msdetect.core.errors import InputError
-from msdetect.core.files import together
+from msdetect.core.files import atomic_files
 
 
 def earlier_record(path: Path) -> dict[str, Any]:
@@ -31,7 +31,7 @@ def recorded(path: Path, record: dict[str, Any]) -> Iterator[Path]:
     """Yield a place for files. They and `record`, which then lists them, replace the earlier result at `path`."""
     ours = earlier_record(path).get("files", ())
     earlier = [file for file in path.parent.iterdir() if file.name in ours] if ours else []
-    with together(path.parent, earlier, path.name) as draft:
+    with atomic_files(path.parent, earlier, path.name) as draft:
         yield draft
         record["files"] = sorted([path.name, *(file.name for file in draft.iterdir())])
         refuse_others_files(path, record["files"])

@@ -19,8 +19,8 @@ from msdetect.core.errors import ZIP_ERRORS, InputError
 from msdetect.core.files import PathLike
 from msdetect.core.grid import LONGITUDE_LATITUDE, Grid
 from msdetect.core.plants import Plants
-from msdetect.core.tables import write_table
-from msdetect.core.vectors import write_features
+from msdetect.formats.tables import write_table
+from msdetect.formats.vectors import write_features
 from msdetect.reporting.records import recorded
 
 FORMAT_VERSION = 1

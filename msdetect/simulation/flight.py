@@ -15,7 +15,7 @@ from msdetect.core.grid import Grid, Window
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
-from msdetect.core.vectors import write_features
+from msdetect.formats.vectors import write_features
 from msdetect.simulation.camera import ColourCamera, narrow_band
 from msdetect.simulation.tobacco import VERGE, TobaccoField
 

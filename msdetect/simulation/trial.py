@@ -8,7 +8,7 @@ import numpy as np
 
 from msdetect.core.parallel import ordered_map
 from msdetect.core.progress import track
-from msdetect.core.tables import write_table
+from msdetect.formats.tables import write_table
 from msdetect.imagery.pictures import write_picture
 from msdetect.simulation.soybean import soybean_plot
 

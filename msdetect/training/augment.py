@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from msdetect.imagery.bands import COLOUR
+from msdetect.core.bands import COLOUR
 from msdetect.networks.weights import band_mixture
 
 _DROPOUT_SUBSETS = 60

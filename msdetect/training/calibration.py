@@ -9,12 +9,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
+from msdetect.core.cells import WINDOW
 from msdetect.core.grid import Window
 from msdetect.core.metrics import count_errors
 from msdetect.core.model import Card
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
-from msdetect.core.windows import WINDOW
 from msdetect.counting.boxes import FAINTEST, as_plants, by_merit, candidates, merits, on_ground, suppress_overlaps
 from msdetect.counting.count_maps import cell_counts, near_ground, padded_extent
 from msdetect.counting.doubts import learn_foliage
@@ -93,7 +93,7 @@ def calibrate_detector(
     figures = _figures(tally.found[picks], actual)
     figures["f1"] = float(2 * tally.right[picks].sum() / (tally.found[picks].sum() + actual.sum()))
     (iou, weight), confidence = rules[chosen[0]].tolist(), float(CONFIDENCES[chosen[1]])
-    card = card.but(iou=iou, density_weight=weight, confidence=confidence, validation=figures)
+    card = card.with_changes(iou=iou, density_weight=weight, confidence=confidence, validation=figures)
     kept = [found[number][chosen[0]] for number in scored]
     return _with_typical_plants(card, [as_plants(rows[rows[:, 6] >= confidence], card.classes) for rows in kept])
 
@@ -127,14 +127,16 @@ def _with_typical_plants(card: Card, kept: list[Plants]) -> Card:
     if not len(pooled):
         return card
     sizes = [typical_size(plants) for plants in (pooled, *(plants for plants in kept if len(plants) >= 8))]
-    return card.but(plant_pixels=(min(sizes), max(sizes)), typical_score=float(np.median(pooled.scores)))
+    return card.with_changes(plant_pixels=(min(sizes), max(sizes)), typical_score=float(np.median(pooled.scores)))
 
 
 def with_foliage(card: Card, samples: Sequence[Sample]) -> Card:
     """The card with a description of the labelled plants, by which `count` notices other imagery."""
     planted = [sample for sample in samples if len(sample.plants)]
     chosen = planted[:: math.ceil(len(planted) / _MOST_DESCRIBED)]
-    return card.but(foliage=learn_foliage([as_picture(s.data, card.bands) for s in chosen], [s.plants for s in chosen]))
+    return card.with_changes(
+        foliage=learn_foliage([as_picture(s.data, card.bands) for s in chosen], [s.plants for s in chosen])
+    )
 
 
 def calibrate_regressor(

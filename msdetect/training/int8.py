@@ -35,8 +35,8 @@ def with_int8_if_free(model: Model, held_out: Sequence[Sample], learnt: Sequence
     exact, runtime = score(card, OpenVinoRuntime(model), samples), OpenVinoRuntime(quantised)
     if card.is_detector:  # Rounding lowers the scores a little, which would lose about one plant in 150.
         plants = (exact["accuracy"] or 0) * (exact["plants"] or 0)
-        card = card.but(confidence=confidence_for(plants, card, runtime, samples))
-        quantised = quantised.but(int8_gain=model.card.confidence / card.confidence)
+        card = card.with_changes(confidence=confidence_for(plants, card, runtime, samples))
+        quantised = quantised.with_changes(int8_gain=model.card.confidence / card.confidence)
     rough = score(card, runtime, samples)
     drift, *losses = ((exact.get(key) or 0) - (rough.get(key) or 0) for key in ("accuracy", "f1", "trait_accuracy"))
     errs_alike = card.is_detector or (rough["mae"] or 0) <= _MAE_TOLERANCE * (exact["mae"] or 0)

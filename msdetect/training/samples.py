@@ -15,9 +15,9 @@ from msdetect.core.plants import Plants
 from msdetect.core.progress import track
 from msdetect.counting.scale import working_image
 from msdetect.imagery.brightness import FILL
-from msdetect.imagery.masks import mask_of
 from msdetect.imagery.working import WorkingImage
 from msdetect.labels.dataset import LabelledScene
+from msdetect.rasters.masks import mask_of
 
 logger = logging.getLogger(__name__)
 

@@ -89,7 +89,7 @@ def train_model(job: Job, name: str = "model") -> Model:
     }
     affordable = min(_RECOUNTED_SHARE * run.steps * recipe.batch * recipe.crop**2, _MOST_RECOUNTED_PIXELS)
     learnt = training[:: math.ceil(sum(sample.valid.size for sample in training) / affordable)]
-    card = _calibrate(card, network, validation, learnt, recipe).but(training=history)
+    card = _calibrate(card, network, validation, learnt, recipe).with_changes(training=history)
     model = to_model(name, with_foliage(card, [*training, *validation]), network)
     if recipe.int8:
         from msdetect.training.int8 import with_int8_if_free
@@ -175,11 +175,11 @@ def _calibrate(
     runtime = TorchRuntime(network)
     if card.is_detector and recipe.thresholds:
         confidence, iou = recipe.thresholds
-        return calibrate_detector(card.but(confidence=confidence, iou=iou), runtime, validation, is_fixed=True)
+        return calibrate_detector(card.with_changes(confidence=confidence, iou=iou), runtime, validation, is_fixed=True)
     if card.is_detector:
-        card = card.but(density_weight=USUAL_DENSITY_WEIGHT * (card.levels == 1))
+        card = card.with_changes(density_weight=USUAL_DENSITY_WEIGHT * (card.levels == 1))
         return calibrate_detector(card, runtime, validation, learnt)
     gain, figures = calibrate_regressor(card, runtime, validation, learnt, is_fixed=recipe.border == "paper")
     for weight in network.counter[-1].parameters():
         weight.data *= gain
-    return card.but(validation=figures)
+    return card.with_changes(validation=figures)

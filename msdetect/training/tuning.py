@@ -44,7 +44,7 @@ def tune(model: Model, labelled: Sequence[LabelledScene]) -> Model:
     ]
     for changes in (fewer, smaller):
         for change in track(changes, "Trying cheaper settings", len(changes)):
-            cheaper = _calibrated(model, best.card.but(**change), labelled)
+            cheaper = _calibrated(model, best.card.with_changes(**change), labelled)
             if not _is_as_good(cheaper[0].card, reference):
                 break
             best, samples = cheaper
@@ -57,17 +57,17 @@ def _with_imagery(card: Card, labelled: Sequence[LabelledScene]) -> Card:
     scenes = [item.scene for item in labelled]
     if card.pixel_metres is None and all(scene.grid.pixel_metres for scene in scenes):
         pixel = np.median([math.sqrt(math.prod(scene.grid.pixel_metres or ())) for scene in scenes])
-        card = card.but(pixel_metres=float(pixel) / card.scale)
+        card = card.with_changes(pixel_metres=float(pixel) / card.scale)
     in_bytes = [scene for scene in scenes[:20] if all(map(scene.is_8_bit, card.bands))]
     if card.brightness == "8-bit" and in_bytes:
-        card = card.but(level=float(np.median([middle_level(scene, card.bands) for scene in in_bytes])))
+        card = card.with_changes(level=float(np.median([middle_level(scene, card.bands) for scene in in_bytes])))
     return card
 
 
 def _calibrated(source: Model, card: Card, labelled: Sequence[LabelledScene]) -> tuple[Model, list[Sample]]:
     model = rebuilt(source, card, source.name)
     point_box = choose_sizing(labelled, card.bands, Recipe(scale=card.scale)).point_box
-    samples = load_samples(labelled, card.but(classes=labelled[0].labels.plants.names), point_box)
+    samples = load_samples(labelled, card.with_changes(classes=labelled[0].labels.plants.names), point_box)
     card = with_foliage(calibrate_detector(card, OpenVinoRuntime(model), samples), samples)
     return Model(model.name, card, model.parts), samples
 

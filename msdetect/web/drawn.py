@@ -9,7 +9,7 @@ import shapely
 
 from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError
-from msdetect.core.vectors import repaired, write_features
+from msdetect.formats.vectors import repaired, write_features
 from msdetect.imagery.scene import Scene
 from msdetect.labels.patches import file_stem
 from msdetect.web.project import SHAPES, Project

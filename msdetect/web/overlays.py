@@ -14,7 +14,7 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import Count, CountMap
 from msdetect.core.files import fingerprint
 from msdetect.core.grid import Grid
-from msdetect.core.vectors import read_areas, read_features
+from msdetect.formats.vectors import read_areas, read_features
 from msdetect.web.results import kept_count
 from msdetect.web.tiles import SIDE, Tile, blank_tile
 

@@ -10,17 +10,17 @@ import numpy as np
 from rasterio.enums import Resampling
 
 from msdetect import __version__
+from msdetect.core.bands import ALPHA
 from msdetect.core.files import atomic, cache_folder, fingerprint
 from msdetect.core.grid import Window
 from msdetect.core.parallel import ordered_map
 from msdetect.core.progress import track
-from msdetect.imagery.bands import ALPHA
-from msdetect.imagery.datasets import span, writable
-from msdetect.imagery.layers import Layer
-from msdetect.imagery.pixels import Pixels
-from msdetect.imagery.raster import Raster
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.stacking import common_type, storage_options
+from msdetect.rasters.datasets import span, writable
+from msdetect.rasters.layers import Layer
+from msdetect.rasters.pixels import Pixels
+from msdetect.rasters.raster import Raster
 
 _FACTOR = 4
 _SMALL_PIXELS = 4e6  # So few can be read whole for one map tile.

@@ -13,10 +13,10 @@ from typing import Any
 from msdetect.core.errors import InputError
 from msdetect.core.files import fingerprint
 from msdetect.core.model import STARTER
-from msdetect.imagery.datasets import local_files
 from msdetect.imagery.folders import SUFFIXES
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
+from msdetect.rasters.datasets import local_files
 
 COUNTS, LABELS, MODELS, SHAPES, STACKS, UPLOADS = "counts", "labels", "models", "shapes", "stacks", "uploads"
 KINDS = {"shapes": (".geojson", ".gpkg", ".shp", ".kml", ".kmz"), "tables": (".csv", ".xlsx"), "models": (".msd",)}

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 import msdetect
-from msdetect.core.vectors import write_features
+from msdetect.formats.vectors import write_features
 from msdetect.web.overviews import build_overviews
 from msdetect.web.project import COUNTS, STACKS, Project, run_name
 from msdetect.web.results import REPORTS, TRIAL

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from msdetect.core.bands import COLOUR, INDICES
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
-from msdetect.imagery.bands import COLOUR, INDICES
 from msdetect.imagery.pictures import encode_picture, picture
 from msdetect.imagery.scene import Scene
 from msdetect.web.overviews import with_overviews

@@ -18,9 +18,9 @@ from starlette.requests import Request
 from msdetect.core.errors import InputError
 from msdetect.core.files import UNFINISHED, numbered
 from msdetect.core.model import read_model
-from msdetect.core.vectors import read_areas
-from msdetect.imagery.raster import Raster
+from msdetect.formats.vectors import read_areas
 from msdetect.labels.patches import file_stem
+from msdetect.rasters.raster import Raster
 from msdetect.web.project import KINDS, UPLOADS, Project
 
 IMAGES = (".tif", ".tiff", ".png", ".jpg", ".jpeg")  # No VRT, since one can name any file.

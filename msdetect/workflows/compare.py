@@ -9,6 +9,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from msdetect.core.bands import COLOUR, set_name, split_bands
+from msdetect.core.configs import configs
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, one_or_many
 from msdetect.core.model import REGRESSORS
@@ -21,8 +23,6 @@ from msdetect.evaluation.matching import Radius, choose_radius
 from msdetect.evaluation.runs import Outcome, Run, on_cluster
 from msdetect.evaluation.study import Study, make_study
 from msdetect.evaluation.truths import image_traits
-from msdetect.imagery.bands import COLOUR, set_name, split_bands
-from msdetect.imagery.configs import configs
 from msdetect.imagery.scene import Scene
 from msdetect.labels.dataset import find_labelled
 from msdetect.reporting.evaluation_comparison import Comparison

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from msdetect.core.bands import band_set
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, atomic, refuse_to_replace
 from msdetect.core.model import GRAPH, Model, read_model, write_model
-from msdetect.imagery.bands import band_set
 from msdetect.labels.dataset import find_labelled
 
 
@@ -52,9 +52,9 @@ def _read(source: PathLike, bands: tuple[str, ...] | None) -> Model:
         model = read_checkpoint(Path(source), bands)
     else:
         model = read_model(source)
-    card = model.card.but(bands=bands or model.card.bands)
+    card = model.card.with_changes(bands=bands or model.card.bands)
     if card.bands != model.card.bands:
-        card = card.but(validation=None)  # Its figures were for other bands.
+        card = card.with_changes(validation=None)  # Its figures were for other bands.
     return model if card == model.card and GRAPH in model.parts else rebuilt(model, card, model.name)
 
 

@@ -16,16 +16,16 @@ from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, one_or_many
 from msdetect.core.grid import LONGITUDE_LATITUDE
 from msdetect.core.model import Model
-from msdetect.core.parallel import begun, cores, ordered_map
+from msdetect.core.parallel import cores, in_background, ordered_map
 from msdetect.core.progress import track
-from msdetect.core.vectors import read_areas
 from msdetect.counting.cluster import cluster_runner, connected
-from msdetect.counting.counter import OVERLAP, Counted, count_scene
+from msdetect.counting.counter import OVERLAP, TiledCount, count_tiles
 from msdetect.counting.resume import Resumable
 from msdetect.counting.runtime import open_runtime
 from msdetect.counting.traits import named_trait, plot_traits
 from msdetect.field.ground import on_grid
 from msdetect.field.plots import check_plots
+from msdetect.formats.vectors import read_areas
 from msdetect.imagery.pictures import encode_picture
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
@@ -115,11 +115,13 @@ class _Job:
 
     def run(self, folder: Path, path: Path) -> tuple[Scene | None, dict[str, Any]]:
         scene = open_scene(path.absolute() if self.client else path, self.source_bands)
-        model = choose_model(self.model, scene).but(**self.overrides)
+        model = choose_model(self.model, scene).with_changes(**self.overrides)
         runner = cluster_runner(self.client, model, self.options["device"]) if self.client else None
         resume = Resumable(model)
-        counted = count_scene(scene, model, within=self._ground(scene), runner=runner, resume=resume, **self.options)
-        picture = begun(partial(encode_picture, preview(counted), ".jpg"))  # Only encoding frees the interpreter.
+        counted = count_tiles(scene, model, within=self._ground(scene), runner=runner, resume=resume, **self.options)
+        picture = in_background(
+            partial(encode_picture, preview(counted), ".jpg")
+        )  # Only encoding frees the interpreter.
         record = write_count(counted.count, folder, lambda draft: self._extras(counted, model, picture, draft))
         resume.forget()
         shown = ("count", "classes", "trait", "trait_probability", "plots", "doubts")
@@ -133,7 +135,7 @@ class _Job:
         limits = [on_grid(areas, scene.grid, what).union() for what, areas in given.items() if areas is not None]
         return Areas.of([shapely.intersection_all(limits)]) if limits else None
 
-    def _extras(self, counted: Counted, model: Model, picture: Future[bytes], folder: Path) -> dict[str, Any]:
+    def _extras(self, counted: TiledCount, model: Model, picture: Future[bytes], folder: Path) -> dict[str, Any]:
         card = model.card
         (folder / "preview.jpg").write_bytes(picture.result())
         settings = card.model_dump(include={"confidence", "density_weight", "iou", "merge"}) if card.is_detector else {}
@@ -149,7 +151,7 @@ class _Job:
             record["plots"] = write_plot_tables(counted.count, self._with_traits(counted, model), folder, self.plot_id)
         return record
 
-    def _with_traits(self, counted: Counted, model: Model) -> Areas:
+    def _with_traits(self, counted: TiledCount, model: Model) -> Areas:
         assert self.plots is not None
         if not model.card.task:
             return self.plots

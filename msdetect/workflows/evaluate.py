@@ -12,9 +12,7 @@ from msdetect.core.files import PathLike, one_or_many
 from msdetect.core.model import Model
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
-from msdetect.core.tables import write_table
-from msdetect.core.vectors import read_areas
-from msdetect.counting.counter import OVERLAP, Counted
+from msdetect.counting.counter import OVERLAP, TiledCount
 from msdetect.evaluation.detections import Counting
 from msdetect.evaluation.figures import (
     Row,
@@ -28,6 +26,8 @@ from msdetect.evaluation.hand_counts import HandCounts
 from msdetect.evaluation.matching import choose_radius
 from msdetect.evaluation.scenes import Score, Scorer
 from msdetect.evaluation.truths import Truth, from_hand_counts, from_labels, with_traits
+from msdetect.formats.tables import write_table
+from msdetect.formats.vectors import read_areas
 from msdetect.imagery.pictures import write_picture
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
@@ -76,7 +76,7 @@ def evaluate(
         truths = from_hand_counts(table, _open_scenes(given, source_bands), shapes, plot_id)
     else:
         truths = from_labels(find_labelled(given, source_bands, classes), shapes, plot_id)
-    chosen = choose_model(model, truths[0].scene).but(**overrides)
+    chosen = choose_model(model, truths[0].scene).with_changes(**overrides)
     card = chosen.card
     for one in truths:
         one.scene.resolve(card.bands)
@@ -122,7 +122,7 @@ def _score_all(truths: Sequence[Truth], scorer: Scorer, folder: Path) -> list[tu
     return list(track(ordered_map(run, zip(truths, stems), cores() + 1), "Evaluating", len(truths)))
 
 
-def _pictures(score: Score, counted: Counted) -> dict[str, np.ndarray | None]:
+def _pictures(score: Score, counted: TiledCount) -> dict[str, np.ndarray | None]:
     if score.matched is None:
         return {"count": preview(counted)}
     return {"mistakes": mistakes_picture(counted, score.matched), "worst": worst_part(counted, score.matched)}

@@ -18,14 +18,14 @@ from msdetect.core.errors import InputError, how_to_install
 from msdetect.core.files import PathLike
 from msdetect.core.labels import Labels
 from msdetect.core.model import Model
-from msdetect.core.vectors import read_areas
-from msdetect.counting.patch_choice import choose_patches
-from msdetect.counting.suggestions import Suggester, Suggestion, like_the_crop
 from msdetect.field.ground import on_grid
+from msdetect.formats.vectors import read_areas
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.links import Link
 from msdetect.labels.patches import Patch, areas_of, cropped, list_patches, write_patch, write_patch_labels
+from msdetect.suggesting.patch_choice import choose_patches
+from msdetect.suggesting.suggestions import Suggester, Suggestion, like_the_crop
 from msdetect.workflows.models import MODELS, card_overrides, choose_model
 
 logger = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ def label(
     opened = open_scene(scene, source_bands)
     region = _region(boundary, opened) if boundary else None
     earlier = _earlier_patches(opened)
-    detector = _detector(model, opened).but(**overrides)
+    detector = _detector(model, opened).with_changes(**overrides)
     taken = shapely.union_all([shapely.Polygon(), *(_outline(patch.link, opened) for patch in earlier)])
     is_trained = detector.name != "starter"
     chosen = choose_patches(Suggester.of(opened, detector, region), patches, taken, by_doubt=is_trained, seed=seed)

@@ -76,7 +76,7 @@ def _starter(bands: tuple[str, ...]) -> Model:
     from msdetect.networks.export import rebuilt
 
     starter = read_model("starter")
-    model = rebuilt(starter, starter.card.but(bands=bands), "starter")
+    model = rebuilt(starter, starter.card.with_changes(bands=bands), "starter")
     with suppress(OSError):
         write_model(model, cached)
     return model

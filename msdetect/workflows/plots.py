@@ -11,9 +11,9 @@ import shapely
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, refuse_to_replace
 from msdetect.core.grid import LONGITUDE_LATITUDE
-from msdetect.core.vectors import DRIVERS, looks_like_degrees, read_features, write_features
 from msdetect.field.ground import known_crs
 from msdetect.field.layout import plot_grid
+from msdetect.formats.vectors import DRIVERS, looks_like_degrees, read_features, write_features
 
 
 def plots(

@@ -13,12 +13,12 @@ from msdetect.core.count import Count
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, one_or_many
 from msdetect.core.progress import advance
-from msdetect.core.vectors import read_areas
 from msdetect.field.flights import Flight, line_up
 from msdetect.field.ground import known_crs, within
 from msdetect.field.plots import check_plots
 from msdetect.field.sowing import read_sowing
 from msdetect.field.stand import check_spacings, find_stand
+from msdetect.formats.vectors import read_areas
 from msdetect.reporting.canopy import available_indices, measure_canopies
 from msdetect.reporting.checks import draw_sample, read_check
 from msdetect.reporting.exports import write_map_layers, write_plot_files

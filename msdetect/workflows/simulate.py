@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike, refuse_to_replace, together
+from msdetect.core.files import PathLike, atomic_files, refuse_to_replace
 from msdetect.simulation import flight, trial
 from msdetect.simulation.tobacco import STAGES
 
@@ -61,7 +61,7 @@ def _tobacco(directory: Path, seed: int, stage: int, size: float, force: bool) -
     }
     for path in (*mosaics, *paths.values()):
         refuse_to_replace(path, force)
-    with together(directory, record=flight.PLOT_FILE) as staging:
+    with atomic_files(directory, record=flight.PLOT_FILE) as staging:
         truth, labelled = flight.write_flight(staging, seed, stage, size)
     return {
         "truth": truth,
@@ -85,7 +85,7 @@ def _soybean(directory: Path, seed: int, plots: int, force: bool) -> dict[str, A
     # The plots of a larger trial would not be in the table.
     plots_there = (path for part in ("train", "test") for path in paths[part].glob(trial.PLOT_PATTERN))
     earlier = [path for path in plots_there if path.suffix in (".jpg", ".txt")]
-    with together(directory, earlier, trial.TABLE_FILE) as staging:
+    with atomic_files(directory, earlier, trial.TABLE_FILE) as staging:
         truth, labelled = trial.write_trial(staging, seed, plots)
     return {"truth": truth, "labelled": labelled, "plots": plots} | {key: str(path) for key, path in paths.items()}
 

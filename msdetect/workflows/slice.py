@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import shapely
 
+from msdetect.core.bands import band_set
 from msdetect.core.errors import InputError, listed
 from msdetect.core.files import PathLike
 from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
-from msdetect.core.vectors import read_areas
 from msdetect.field.plots import check_plots
-from msdetect.imagery.bands import band_set
+from msdetect.formats.vectors import read_areas
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.dataset import NoLabels, find_labelled

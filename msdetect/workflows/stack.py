@@ -9,12 +9,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from msdetect.cameras.profiles import Capture
+from msdetect.core.bands import band_set, set_name
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, one_or_many, refuse_to_replace
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
-from msdetect.imagery.bands import band_set, set_name
-from msdetect.imagery.cameras import Capture
 from msdetect.imagery.captures import open_capture
 from msdetect.imagery.flights import at_resolution, common_grid, in_usual_order
 from msdetect.imagery.scene import Scene

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from msdetect.core.bands import band_set, set_name
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, one_or_many, refuse_to_replace
 from msdetect.core.model import REGRESSORS, write_model
 from msdetect.counting.runtime import choose_device
-from msdetect.imagery.bands import band_set, set_name
 from msdetect.imagery.scene import Scene
 from msdetect.labels.dataset import find_labelled
 from msdetect.labels.folders import own_split

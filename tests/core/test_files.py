@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import shapely
 
-from msdetect.core.files import UNFINISHED, InUseError, atomic, together
-from msdetect.core.vectors import write_features
+from msdetect.core.files import UNFINISHED, InUseError, atomic, atomic_files
+from msdetect.formats.vectors import write_features
 
 BEFORE = {"record": "old", "a.csv": "old", "stale.csv": "old", "mine.txt": "mine"}
 AFTER = {"record": "new", "a.csv": "new", "part/b.csv": "new", "mine.txt": "mine"}
@@ -26,7 +26,7 @@ def folder(tmp_path):
 
 
 def rewrite(folder):
-    with together(folder, [folder / "stale.csv"], "record") as draft:
+    with atomic_files(folder, [folder / "stale.csv"], "record") as draft:
         (draft / "part").mkdir()
         for name in ("record", "a.csv", "part/b.csv"):
             (draft / name).write_text("new")
@@ -89,7 +89,7 @@ def test_so_does_a_single_output(folder, monkeypatch):
 
 
 def test_a_failure_leaves_not_even_a_folder(tmp_path):
-    with pytest.raises(ZeroDivisionError), together(tmp_path / "a/b") as draft:
+    with pytest.raises(ZeroDivisionError), atomic_files(tmp_path / "a/b") as draft:
         (draft / "half").write_text(str(1 / 0))
     assert list(tmp_path.iterdir()) == []
 

@@ -25,7 +25,7 @@ def test_the_density_map_tells_a_second_plant_from_a_second_box():
     boxes = boxes_at([pair[0], single[0], single[1], pair[1]], [0.8, 0.8, 0.4, 0.05])
     density = density_of([*pair, single[0]])
     assert counted(boxes, density, CARD)[:, :6].tolist() == boxes[[0, 1, 3]].tolist()
-    assert counted(boxes, density, CARD.but(density_weight=0))[:, :6].tolist() == boxes[:3].tolist()
+    assert counted(boxes, density, CARD.with_changes(density_weight=0))[:, :6].tolist() == boxes[:3].tolist()
 
 
 def test_a_sure_box_needs_no_density_and_density_makes_no_plant_without_a_box():

@@ -12,7 +12,7 @@ from msdetect.core.areas import Areas
 from msdetect.core.grid import Window
 from msdetect.core.model import Card, Model
 from msdetect.counting.count_maps import cell_counts, near_ground, padded_extent
-from msdetect.counting.counter import count_scene
+from msdetect.counting.counter import count_tiles
 from msdetect.imagery.sources import open_scene
 from tests.rasters import write_raster
 
@@ -54,8 +54,8 @@ def test_tiles_add_up_to_the_count_and_plants_stay_in_their_half(tmp_path, tile)
     data[[0, -1], [0, -1]] = 255
     scene = open_scene(write_raster(tmp_path / "a.tif", np.stack([data] * 3)))
     model = Model("perfect", Card(arch="tasselnetv2plus", bands=("R",), brightness="8-bit"), {})
-    whole = count_scene(scene, model, tile=tile, runtime=WhitePixelCounter()).count
-    left = count_scene(
+    whole = count_tiles(scene, model, tile=tile, runtime=WhitePixelCounter()).count
+    left = count_tiles(
         scene, model, tile=tile, runtime=WhitePixelCounter(), within=Areas.of([shapely.box(0, 0, 550, 700)])
     )
     assert whole.total == pytest.approx((data == 255).sum(), abs=1e-3)

@@ -11,7 +11,7 @@ from msdetect.core.metrics import match_points
 from msdetect.core.model import Card, Model
 from msdetect.counting import resume
 from msdetect.counting.boxes import suppress_overlaps
-from msdetect.counting.counter import count_scene
+from msdetect.counting.counter import count_tiles
 from msdetect.imagery.sources import open_scene
 from tests.rasters import dotted, write_raster
 
@@ -49,43 +49,43 @@ def scene(tmp_path_factory):
     ("tile", "overlap", "scale"), [(640, 60, 1), (384, 40, 0.7), (256, 100, 1.3), (1024, 160, 0.5)]
 )
 def test_every_plant_is_found_once_in_source_pixels(scene, tile, overlap, scale):
-    counted = count_scene(scene, model(scale=scale), tile=tile, overlap=overlap, runtime=BlobFinder())
+    counted = count_tiles(scene, model(scale=scale), tile=tile, overlap=overlap, runtime=BlobFinder())
     assert len(counted.count.plants) == len(match_points(counted.count.plants.centres, POINTS, 2)) == len(POINTS)
     assert counted.count.covered.union().equals(shapely.box(0, 0, 1500, 1100))
 
 
 def test_ground_resolution_decides_the_scale_where_both_are_known(scene):
-    counted = count_scene(scene, model(scale=3, pixel_metres=0.04), runtime=BlobFinder())
+    counted = count_tiles(scene, model(scale=3, pixel_metres=0.04), runtime=BlobFinder())
     assert counted.image.scale.tolist() == [0.5, 0.5]
     with pytest.raises(InputError, match="georeference"):
-        count_scene(scene, model(pixel_metres=0.0001), runtime=BlobFinder())
+        count_tiles(scene, model(pixel_metres=0.0001), runtime=BlobFinder())
 
 
 @pytest.mark.parametrize(("expected", "scale"), [(16, 1), (8, 0.5), (24, 1.5)])
 def test_plant_size_decides_the_scale_where_the_resolution_is_unknown(scene, expected, scale):
-    counted = count_scene(scene, model(plant_pixels=(expected, expected)), runtime=BlobFinder())
+    counted = count_tiles(scene, model(plant_pixels=(expected, expected)), runtime=BlobFinder())
     assert counted.image.scale == pytest.approx([scale, scale], rel=0.13)
     assert counted.count.doubts == ()
 
 
 @pytest.mark.parametrize("card", [{"plant_pixels": (40, 44)}, {"typical_score": 0.99, "confidence": 0.89}])
 def test_imagery_unlike_the_models_raises_a_doubt(scene, card):
-    (doubt,) = count_scene(scene, model(pixel_metres=0.02, **card), runtime=BlobFinder()).count.doubts
+    (doubt,) = count_tiles(scene, model(pixel_metres=0.02, **card), runtime=BlobFinder()).count.doubts
     assert "unlike what the model learnt" in doubt
 
 
 def test_only_tiles_that_touch_the_areas_run_and_holes_are_left_out(scene):
     area, network = shapely.box(0, 0, 300, 300) - shapely.box(90, 90, 210, 210), BlobFinder()
-    count = count_scene(scene, model(), within=Areas.of([area]), runtime=network).count
+    count = count_tiles(scene, model(), within=Areas.of([area]), runtime=network).count
     assert (count.total, network.tiles) == (shapely.contains_xy(area, POINTS).sum(), 1)
     assert count.covered.union().equals(area)
     with pytest.raises(InputError, match="outside"):
-        count_scene(scene, model(), within=Areas.of([shapely.box(-99, -99, -9, -9)]), runtime=network)
+        count_tiles(scene, model(), within=Areas.of([shapely.box(-99, -99, -9, -9)]), runtime=network)
 
 
 def test_nodata_tiles_are_skipped_and_are_not_covered_ground(tmp_path):
     bordered, network = np.pad(FIELD[:, :300, :300], ((0, 0), (1300, 900), (1300, 900))), BlobFinder()
-    count = count_scene(
+    count = count_tiles(
         open_scene(write_raster(tmp_path / "a.tif", bordered, nodata=0)), model(), runtime=network
     ).count
     assert (count.total, network.tiles) == ((POINTS < 300).all(axis=1).sum(), 1)
@@ -95,10 +95,10 @@ def test_nodata_tiles_are_skipped_and_are_not_covered_ground(tmp_path):
 def test_an_interrupted_count_resumes_with_the_same_result(scene, monkeypatch):
     monkeypatch.setattr(resume, "_TILES_PER_FILE", 10)
     whole, again = BlobFinder(), BlobFinder()
-    expected = count_scene(scene, model(), tile=256, runtime=whole)
+    expected = count_tiles(scene, model(), tile=256, runtime=whole)
     with pytest.raises(KeyboardInterrupt):
-        count_scene(scene, model(), tile=256, runtime=BlobFinder(fail_after=36), resume=resume.Resumable(model()))
-    resumed = count_scene(scene, model(), tile=256, runtime=again, resume=resume.Resumable(model()))
+        count_tiles(scene, model(), tile=256, runtime=BlobFinder(fail_after=36), resume=resume.Resumable(model()))
+    resumed = count_tiles(scene, model(), tile=256, runtime=again, resume=resume.Resumable(model()))
     assert again.tiles <= whole.tiles - 20
     assert np.array_equal(resumed.count.plants.boxes, expected.count.plants.boxes)
     assert np.array_equal(resumed.overview, expected.overview)

@@ -8,7 +8,7 @@ from affine import Affine
 
 from msdetect.core.grid import Grid
 from msdetect.core.model import GRAPH, WEIGHTS, Card, Model, write_model
-from msdetect.core.vectors import write_features
+from msdetect.formats.vectors import write_features
 
 UTM, PIXEL = "EPSG:32648", 0.02
 _GRAPH = """

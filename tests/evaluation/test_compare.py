@@ -7,12 +7,12 @@ import shapely
 
 import msdetect
 from msdetect.core.grid import Window
-from msdetect.core.tables import read_table
 from msdetect.evaluation import runs
 from msdetect.evaluation.experiments import SOYBEAN_TABLES, Choices
 from msdetect.evaluation.runs import Run
 from msdetect.evaluation.study import ALL_DATES, make_study
 from msdetect.evaluation.views import COLOUR_SHIFTS, colour_shifted, sub_images
+from msdetect.formats.tables import read_table
 from msdetect.labels.dataset import find_labelled
 from tests.evaluation.painted import label, lattice, paint
 

@@ -8,9 +8,9 @@ import shapely
 from PIL import Image
 
 import msdetect
-from msdetect.core.tables import read_table
-from msdetect.core.vectors import write_features
 from msdetect.counting.openvino_runtime import OpenVinoRuntime
+from msdetect.formats.tables import read_table
+from msdetect.formats.vectors import write_features
 from tests.evaluation.painted import UTM, label, lattice, paint, painted_model
 
 PLANTS = lattice(6, 6)

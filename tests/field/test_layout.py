@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 import msdetect
 from msdetect.core.errors import InputError
 from msdetect.core.grid import reproject
-from msdetect.core.vectors import read_areas
 from msdetect.field.layout import plot_grid, rows_and_columns
+from msdetect.formats.vectors import read_areas
 
 CORNERS = np.array([[0, 0], [34, 0], [34, 22], [0, 22]], float)
 

@@ -6,8 +6,8 @@ import pytest
 import tifffile
 from PIL import Image
 
+from msdetect.cameras.profiles import find_captures
 from msdetect.core.errors import InputError
-from msdetect.imagery.cameras import find_captures
 from msdetect.imagery.sources import open_scene, scene_paths
 from msdetect.workflows.stack import stack
 from tools.benchmark_stack import residuals_against_green, tile_offsets

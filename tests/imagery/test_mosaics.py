@@ -54,8 +54,8 @@ def test_a_shift_of_about_a_row_does_not_slip(write, ground, tmp_path, shift):
 
 
 def test_blocks_at_half_size_join_into_one_field(tmp_path, monkeypatch):
-    monkeypatch.setattr("msdetect.imagery.registration._BLOCK", 400)
-    monkeypatch.setattr("msdetect.imagery.registration._MAX_UNREDUCED_PIXELS", 10**6)
+    monkeypatch.setattr("msdetect.registration.layers._BLOCK", 400)
+    monkeypatch.setattr("msdetect.registration.layers._MAX_UNREDUCED_PIXELS", 10**6)
     ground = row_crop(1500, 1)
     errors = recovery_errors(tmp_path, ground["Green"], ground["NIR"], 0, wavelength=2500)
     assert np.median(errors) < 0.5 and np.percentile(errors, 95) < 1.5

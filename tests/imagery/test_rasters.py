@@ -10,12 +10,12 @@ import tifffile
 from affine import Affine
 from PIL import Image, ImageOps
 
+from msdetect.core.bands import band_set
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.parallel import ordered_map
-from msdetect.imagery import photos
-from msdetect.imagery.bands import band_set
 from msdetect.imagery.sources import open_scene, scene_paths
+from msdetect.rasters import photos
 
 
 def noise(bands, dtype="uint8", size=(60, 80)):

@@ -9,7 +9,7 @@ import shapely
 from affine import Affine
 
 from msdetect.core.grid import Grid
-from msdetect.core.vectors import write_features
+from msdetect.formats.vectors import write_features
 
 UTM = "EPSG:32648"
 

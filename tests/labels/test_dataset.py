@@ -12,13 +12,13 @@ from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
 from msdetect.core.plants import Plants
-from msdetect.imagery.provenance import Provenance
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.coverage import ground_of_labels
 from msdetect.labels.dataset import NoLabels, find_labelled
 from msdetect.labels.folders import own_split
 from msdetect.labels.merging import merge_plants
 from msdetect.labels.patches import cropped, list_patches, read_patch, save_patch, write_patch
+from msdetect.rasters.provenance import Provenance
 from tests.labels.ground import assert_same, edit_json, lattice, layer, raster
 
 PLANTS = Plants.from_centres(lattice(10, 6), 14)

@@ -10,7 +10,7 @@ from PIL import Image
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.plants import Plants
-from msdetect.core.vectors import write_features
+from msdetect.formats.vectors import write_features
 from msdetect.imagery.pictures import picture, write_picture
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.dataset import NoLabels, find_labelled

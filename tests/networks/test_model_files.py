@@ -25,7 +25,7 @@ def model():
 
 @pytest.mark.parametrize("arch", ["yolov8n", "yolov8n-slim"])
 def test_a_model_survives_a_file_and_a_checkpoint_that_stock_ultralytics_runs(model, tmp_path, arch):
-    model = to_model("m.msd", card := model.card.but(arch=arch), lively(card))
+    model = to_model("m.msd", card := model.card.with_changes(arch=arch), lively(card))
     write_model(model, tmp_path / "m.msd")
     assert read_model(tmp_path / "m.msd").id == model.id
     msdetect.convert(tmp_path / "m.msd", output=tmp_path / "m.pt")
@@ -95,4 +95,4 @@ def test_a_real_checkpoint_converts_and_counts_a_real_plot(shared, cli):
 @pytest.mark.parametrize("change", [{"bands": ("NIR",)}, {"classes": ("a", "b")}, {"arch": "tasselnetv2plus"}])
 def test_a_graph_that_does_not_fit_its_card_is_refused(model, change):
     with pytest.raises(InputError, match="does not fit"):
-        OpenVinoRuntime(model.but(**change))
+        OpenVinoRuntime(model.with_changes(**change))

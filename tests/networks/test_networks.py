@@ -71,14 +71,14 @@ def test_only_the_int8_graph_takes_its_gain(tmp_path):
         runtime = OpenVinoRuntime(model)
         (every,) = runtime.detect([image], card)
         cut = float(np.median(every[:, 4]))
-        (found,) = runtime.detect([image], card.but(confidence=gain * cut, int8_gain=2))
+        (found,) = runtime.detect([image], card.with_changes(confidence=gain * cut, int8_gain=2))
         assert 0 < len(found) == (every[:, 4] >= np.float32(cut)).sum() < len(every)
 
 
 @pytest.mark.parametrize("arch", ["yolov8n", "tasselnetv2plus", "cbam-tasselnetv2plus", "yolov5s-counter"])
 def test_more_bands_start_out_computing_the_same_when_they_repeat_the_old_ones(arch):
     source = lively(card := Card(arch=arch, bands=RGB))
-    network = build(card.but(bands=SEVEN)).eval()
+    network = build(card.with_changes(bands=SEVEN)).eval()
     transfer(network, SEVEN, Model("m", card, {WEIGHTS: serialise(source)}))
     images = torch.rand(1, 3, 64, 64)
     torch.testing.assert_close(network(images[:, [0, 1, 2, 1, 0, 0, 0]]), source(images), atol=1e-2, rtol=1e-2)

@@ -13,9 +13,9 @@ from msdetect.core.count import Count, CountMap
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
 from msdetect.core.plants import Plants
-from msdetect.core.tables import read_table
-from msdetect.core.vectors import read_areas
 from msdetect.field.plots import check_plots
+from msdetect.formats.tables import read_table
+from msdetect.formats.vectors import read_areas
 from msdetect.reporting.plot_tables import write_plot_tables
 
 GRID = Grid(400, 100, Affine(0.1, 0, 500_000, 0, -0.1, 4_000_000), "EPSG:32615")

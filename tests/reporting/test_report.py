@@ -15,8 +15,8 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import CountMap
 from msdetect.core.errors import InputError
 from msdetect.core.grid import reproject
-from msdetect.core.tables import read_table
-from msdetect.core.vectors import read_features, write_features
+from msdetect.formats.tables import read_table
+from msdetect.formats.vectors import read_features, write_features
 from msdetect.labels.patches import list_patches, save_patch
 from msdetect.reporting import page
 from msdetect.reporting.results import write_count

@@ -64,12 +64,12 @@ def test_a_regressors_gain_comes_from_all_ground_and_its_figures_from_the_others
 
 @pytest.mark.parametrize(("plants", "confidence"), [(50, 0.3), (100, 0.25), (0, 0.405), (60, 0.3)])
 def test_the_confidence_moves_only_as_far_as_the_count_needs(plants, confidence):
-    assert confidence_for(plants, CARD.but(confidence=0.3), Scripted(), [sample(40, 25)]) == confidence
+    assert confidence_for(plants, CARD.with_changes(confidence=0.3), Scripted(), [sample(40, 25)]) == confidence
 
 
 @pytest.mark.parametrize("arch", ["yolov8n-slim", "tasselnetv2plus"])
 def test_a_sliver_of_ground_does_not_stop_quantising(arch, monkeypatch):
     monkeypatch.setattr(int8, "_FEWEST_PLANTS", 0)
     sliver = Sample(np.full((1, 20, 300), 90, np.uint8), np.ones((20, 300), bool), Plants.from_centres(PLACES[:9], 16))
-    model = to_model("m", card := CARD.but(arch=arch), build(card))
+    model = to_model("m", card := CARD.with_changes(arch=arch), build(card))
     assert int8.with_int8_if_free(model, [sliver]).card == card

@@ -9,8 +9,8 @@ from PIL import Image
 from msdetect.core.areas import Areas
 from msdetect.core.count import Count
 from msdetect.core.plants import Plants
-from msdetect.imagery.datasets import writable
 from msdetect.imagery.sources import open_scene
+from msdetect.rasters.datasets import writable
 from msdetect.reporting.results import write_count
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from msdetect.core.count import CountMap
-from msdetect.core.vectors import read_areas
+from msdetect.formats.vectors import read_areas
 from msdetect.imagery.sources import open_scene
 from msdetect.web.app import STATIC
 from tests.web.grounds import rgba, write_known_count, write_raster

@@ -17,10 +17,10 @@ import msdetect
 from msdetect.core.metrics import match_points
 from msdetect.core.model import read_model, write_model
 from msdetect.core.progress import listen
-from msdetect.core.vectors import read_features, write_features
-from msdetect.counting.counter import count_scene
+from msdetect.counting.counter import count_tiles
 from msdetect.counting.runtime import choose_device
 from msdetect.counting.torch_runtime import TorchRuntime
+from msdetect.formats.vectors import read_features, write_features
 from msdetect.imagery.sources import open_scene
 from msdetect.networks.weights import restore
 from msdetect.reporting.results import read_count
@@ -113,8 +113,8 @@ def test_bad_input_gives_one_message_and_no_output(cli):
 
 
 def test_the_newest_model_that_fits_is_used_and_none_says_how_to_get_one(model):
-    write_model(read_model(model).but(confidence=0.999), Path("models/newer.msd"))
-    write_model(read_model(model).but(bands=("R", "G", "NIR")), Path("models/newest.msd"))
+    write_model(read_model(model).with_changes(confidence=0.999), Path("models/newer.msd"))
+    write_model(read_model(model).with_changes(bands=("R", "G", "NIR")), Path("models/newest.msd"))
     assert msdetect.count("烟田 1.tif")["model"] == "newer.msd"
     shutil.rmtree("models")
     with pytest.raises(msdetect.InputError, match="msdetect train"):
@@ -165,8 +165,8 @@ def test_batches_through_torch_find_what_openvino_finds(model):
     scene, loaded = open_scene("烟田 1.tif"), read_model(model)
     runtime = TorchRuntime(restore(loaded).to(choose_device("auto")))
     runtime.batch, runtime.workers = 5, 2
-    batched = count_scene(scene, loaded, tile=256, runtime=runtime).count.plants
-    usual = count_scene(scene, loaded, tile=256, device="cpu").count.plants
+    batched = count_tiles(scene, loaded, tile=256, runtime=runtime).count.plants
+    usual = count_tiles(scene, loaded, tile=256, device="cpu").count.plants
     assert len(batched) == len(usual) == len(match_points(batched.centres, usual.centres, 2))
 
 

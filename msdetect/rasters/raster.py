@@ -18,10 +18,10 @@ from rasterio.io import DatasetReader
 
 from msdetect.core.errors import InputError
 from msdetect.core.grid import MAX_SIDE, Grid, Window
-from msdetect.imagery import photos
-from msdetect.imagery.blocks import check_blocks
-from msdetect.imagery.datasets import borrowed, local_files, open_dataset, readable, release, span
-from msdetect.imagery.pixels import Pixels, resized, valid_in_all
+from msdetect.rasters import photos
+from msdetect.rasters.blocks import check_blocks
+from msdetect.rasters.datasets import borrowed, local_files, open_dataset, readable, release, span
+from msdetect.rasters.pixels import Pixels, resized, valid_in_all
 
 MAX_PIXELS = 50 * 10**9
 MAX_PHOTO_PIXELS = 2 * 10**9

@@ -8,9 +8,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from msdetect.cameras.metadata import Metadata
 from msdetect.core.grid import Window
-from msdetect.imagery.metadata import Metadata
-from msdetect.imagery.raster import Raster
+from msdetect.rasters.raster import Raster
 
 _SUNSHINE_RECORD = struct.Struct("<QHHHHfff")  # Time, two channels, gain step, milliseconds, attitude.
 _SUNSHINE_GAINS = (1.0, 24.5, 400.0, 9200.0)

@@ -6,7 +6,7 @@ import shapely
 from affine import Affine
 
 from msdetect.core.grid import Window
-from msdetect.imagery.datasets import quietly
+from msdetect.rasters.datasets import quietly
 
 
 def mask_of(shape: shapely.Geometry, window: Window) -> np.ndarray:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from msdetect.imagery.bands import COLOUR, compute_index
+from msdetect.core.bands import COLOUR, compute_index
 from msdetect.imagery.scene import Pixels
 
 _INDICES = (("NDVI", ("NIR", "NR")), ("NDVI", ("NIR", "R")), ("EXG", COLOUR), ("GNDVI", ("NIR", "NG")))

@@ -8,7 +8,7 @@ from pathlib import Path
 from rasterio.enums import Compression
 from rasterio.io import DatasetReader
 
-from msdetect.imagery.datasets import damaged
+from msdetect.rasters.datasets import damaged
 
 _MOST_VERIFIED = 40  # With more blocks than this, one matters little, and inflating them all twice would be slow.
 _MOST_VERIFIED_BYTES = 8 << 20

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from msdetect.imagery.metadata import Metadata
-from msdetect.imagery.raster import Raster
+from msdetect.cameras.metadata import Metadata
+from msdetect.rasters.raster import Raster
 
 _MM_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}  # EXIF's FocalPlaneResolutionUnit.
 _FULL_FRAME_DIAGONAL_MM = 43.27

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from msdetect.imagery.matching import Matches, match, spectra
-from msdetect.imagery.smoothing import fit_surface, resample, with_support
-from msdetect.imagery.warp import Shifts, lattice
+from msdetect.rasters.warp import Shifts, lattice
+from msdetect.registration.matching import Matches, match, spectra
+from msdetect.registration.smoothing import fit_surface, resample, with_support
 
 CELL = 16
 _CLEAR = 1.35

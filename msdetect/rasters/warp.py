@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from msdetect.core.grid import Grid, Window
-from msdetect.imagery.pixels import Pixels, cast, for_opencv, valid_in_all
+from msdetect.rasters.pixels import Pixels, cast, for_opencv, valid_in_all
 
 Mapping = Callable[[np.ndarray], np.ndarray]  # (n, 2) pixel positions on one grid to those on another.
 Reader = Callable[[Window, tuple[int, int] | None], Pixels]

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from msdetect.core.files import fingerprint
-from msdetect.imagery.raster import Raster
+from msdetect.rasters.raster import Raster
 
 TAG = "MSDETECT"
 _SIGNED_BYTES = 1 << 16

@@ -18,11 +18,11 @@ from msdetect.core.files import atomic, cache_folder, fingerprint
 from msdetect.core.grid import Grid, Window
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
-from msdetect.imagery.layers import Fit, Layer
-from msdetect.imagery.warp import Shifts
+from msdetect.rasters.layers import Fit, Layer
+from msdetect.rasters.warp import Shifts
 
 if TYPE_CHECKING:
-    from msdetect.imagery.aligner import Alignment
+    from msdetect.registration.aligner import Alignment
 
 _CELL = 32
 _BLOCK = 2048
@@ -102,7 +102,7 @@ class _Registration:
         return {"figures": np.array(figures)} | {f"field{index}": field for index, field in enumerate(fields)}
 
     def _align_block(self, block: Window) -> list["Alignment"]:
-        from msdetect.imagery.aligner import Pyramid, align  # Only now, since it brings in SciPy.
+        from msdetect.registration.aligner import Pyramid, align  # Only now, since it brings in SciPy.
 
         reference, start, alignments = Pyramid(self._image(self._layers[0], block)), None, []
         for layer in self._layers[1:]:

@@ -17,9 +17,9 @@ from shapely.errors import ShapelyError
 
 from msdetect.core.areas import Areas
 from msdetect.core.errors import ZIP_ERRORS, InputError
-from msdetect.core.files import PathLike, atomic, together
+from msdetect.core.files import PathLike, atomic, atomic_files
 from msdetect.core.grid import LONGITUDE_LATITUDE, reproject
-from msdetect.core.tables import check_size, read_bytes, read_text
+from msdetect.formats.tables import check_size, read_bytes, read_text
 
 DRIVERS = {
     ".gpkg": "GPKG",
@@ -147,7 +147,7 @@ def write_layers(path: PathLike, layers: Mapping[str, tuple[np.ndarray, Attribut
     # Left from an earlier Shapefile, these would describe the wrong shapes.
     stale = [path.with_suffix(suffix) for suffix in (".prj", ".qix")]
     is_several_files = driver == "ESRI Shapefile"
-    with together(path.parent, stale, path.name) if is_several_files else atomic(path) as draft:
+    with atomic_files(path.parent, stale, path.name) if is_several_files else atomic(path) as draft:
         for name, (shapes, attributes) in layers.items():
             file = draft / path.name if is_several_files else draft
             try:

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook, load_workbook
 
-from msdetect.core import tables
 from msdetect.core.errors import InputError
-from msdetect.core.tables import read_table, write_table
+from msdetect.formats import tables
+from msdetect.formats.tables import read_table, write_table
 from msdetect.labels.plot_values import plot_values
 
 TEXTS = ["007", "=1+1", "<b>", "烟田一", "a,b;c", "@sum", "'=x", "-5", 'say "hi"']

@@ -10,7 +10,7 @@ import shapely
 from msdetect.core.grid import Window
 from msdetect.core.parallel import ordered_map
 from msdetect.core.progress import track
-from msdetect.counting.suggestions import Suggester, Suggestion
+from msdetect.suggesting.suggestions import Suggester, Suggestion
 
 _PLANTS_IN_A_PATCH = 45
 _USUAL_SIDE, _SMALLEST_SIDE, _LARGEST_SIDE = 320, 128, 640  # In working pixels.

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from msdetect.core.bands import ALPHA
 from msdetect.core.grid import Grid, Window
-from msdetect.imagery.bands import ALPHA
-from msdetect.imagery.pixels import Pixels
-from msdetect.imagery.raster import Raster
-from msdetect.imagery.warp import Shifts, between, read_warped
+from msdetect.rasters.pixels import Pixels
+from msdetect.rasters.raster import Raster
+from msdetect.rasters.warp import Shifts, between, read_warped
 
 
 @dataclass(frozen=True, eq=False)

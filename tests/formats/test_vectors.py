@@ -7,7 +7,7 @@ import shapely
 
 from msdetect.core.errors import InputError
 from msdetect.core.grid import reproject
-from msdetect.core.vectors import read_areas, read_features, read_layers, write_features, write_layers
+from msdetect.formats.vectors import read_areas, read_features, read_layers, write_features, write_layers
 
 UTM = "EPSG:32648"
 PLOTS = shapely.box([500_000, 500_020], 2_700_000, [500_010, 500_030], 2_700_005)

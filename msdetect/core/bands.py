@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from msdetect.core.configs import configs
 from msdetect.core.errors import InputError
-from msdetect.imagery.configs import configs
 
 COLOUR = ("R", "G", "B")
 NARROW = ("NB", "NG", "NR", "RE", "NIR")

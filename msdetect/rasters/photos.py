@@ -12,7 +12,7 @@ import rasterio
 import rasterio.shutil
 
 from msdetect.core.files import atomic, cache_folder, fingerprint
-from msdetect.imagery.datasets import damaged, open_dataset
+from msdetect.rasters.datasets import damaged, open_dataset
 
 MAX_WHOLE_BYTES = 192 << 20
 _KEPT_BYTES = 64 << 20

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from msdetect.core.bands import COLOUR
+from msdetect.core.configs import configs
 from msdetect.core.errors import InputError
-from msdetect.imagery.bands import COLOUR
-from msdetect.imagery.configs import configs
-from msdetect.imagery.raster import Raster
+from msdetect.rasters.raster import Raster
 
 _COLOUR_FRAME = "RGB"
 

@@ -1,0 +1,1 @@
+"""What cameras write: file names, metadata, lenses and radiometry."""

@@ -1,0 +1,1 @@
+"""Tables and GIS layers in and out."""

@@ -1,0 +1,1 @@
+"""One raster file, read by window."""

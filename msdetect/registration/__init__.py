@@ -1,0 +1,1 @@
+"""Aligning one band to another."""

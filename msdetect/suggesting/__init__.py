@@ -1,0 +1,1 @@
+"""Patches for a person to correct, filled with suggested plants."""
