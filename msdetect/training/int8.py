@@ -12,12 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from msdetect.core.model import INT8_GRAPH, INT8_WEIGHTS, Model
+from msdetect.core.notes import inform
 from msdetect.core.offline import offline_import
 from msdetect.counting.openvino_runtime import OpenVinoRuntime, openvino, read_graph
 from msdetect.training.calibration import confidence_for, network_input, score
 from msdetect.training.samples import Sample
-
-logger = logging.getLogger(__name__)
 
 _FEWEST_PLANTS = 600  # Fewer cannot show a change of half a percent.
 _COUNT_TOLERANCE, _F1_TOLERANCE = 0.005, 0.004
@@ -41,8 +40,11 @@ def with_int8_if_free(model: Model, held_out: Sequence[Sample], learnt: Sequence
     drift, *losses = ((exact.get(key) or 0) - (rough.get(key) or 0) for key in ("accuracy", "f1", "trait_accuracy"))
     errs_alike = card.is_detector or (rough["mae"] or 0) <= _MAE_TOLERANCE * (exact["mae"] or 0)
     is_free = abs(drift) <= _COUNT_TOLERANCE and max(losses) <= _F1_TOLERANCE and errs_alike
-    logger.info(f"8-bit integers move the count by {-drift:+.1%}, so they are {'not ' * (not is_free)}used.")
-    return quantised if is_free else model
+    if not is_free:
+        inform("int8-not-used", "8-bit integers move the count by {change:+.1%}, so they are not used.", change=-drift)
+        return model
+    inform("int8-used", "8-bit integers move the count by only {change:+.1%}, so they are used.", change=-drift)
+    return quantised
 
 
 def _quantise(model: Model, samples: Sequence[Sample]) -> dict[str, bytes]:

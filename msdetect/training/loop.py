@@ -1,6 +1,5 @@
 """The one training loop."""
 
-import logging
 import math
 import pickle
 import time
@@ -15,12 +14,11 @@ from torch import Tensor, nn
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import atomic
+from msdetect.core.notes import inform
 from msdetect.core.progress import advance
 from msdetect.training.crops import Cropper
 from msdetect.training.muon import Muon
 from msdetect.training.recipe import Recipe
-
-logger = logging.getLogger(__name__)
 
 _SAVE_EVERY_SECONDS = 20.0
 _WARM_UP = 0.04
@@ -135,5 +133,5 @@ def _resume(state: Path, network: nn.Module, optimisers: list[torch.optim.Optimi
     network.load_state_dict(weights)
     for optimiser, own in zip(optimisers, moments):
         optimiser.load_state_dict(own)
-    logger.info(f"Resuming an interrupted run at step {run['steps']}.")
+    inform("training-resumed", "Resuming an interrupted run at step {step}.", step=run["steps"])
     return Run(**run)

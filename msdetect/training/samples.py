@@ -1,6 +1,5 @@
 """Labelled ground in memory, at the working scale."""
 
-import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import shapely
 
 from msdetect.core.grid import Window
 from msdetect.core.model import Card
+from msdetect.core.notes import inform
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
@@ -18,8 +18,6 @@ from msdetect.imagery.brightness import FILL
 from msdetect.imagery.working import WorkingImage
 from msdetect.labels.dataset import LabelledScene
 from msdetect.rasters.masks import mask_of
-
-logger = logging.getLogger(__name__)
 
 _DETECTOR_SIDE, _REGRESSOR_SIDE = 1536, 3072  # A regressor is judged on whole plots.
 _MAX_BYTES = 1.5e9
@@ -53,7 +51,12 @@ def load_samples(
     size = sum(block.window.width * block.window.height for block in blocks) * (len(card.bands) + 1)
     if size > _MAX_BYTES:
         kept = np.random.default_rng(0).permutation(len(blocks))[: math.ceil(len(blocks) * _MAX_BYTES / size)]
-        logger.info(f"Using {len(kept)} of {len(blocks)} labelled blocks, chosen at random, to fit in memory.")
+        inform(
+            "labels-sampled",
+            "Using {used} of {blocks} labelled blocks, chosen at random, to fit in memory.",
+            used=len(kept),
+            blocks=len(blocks),
+        )
         blocks = [blocks[index] for index in sorted(kept)]
     samples = track(ordered_map(_read, blocks), "Reading labelled ground", len(blocks))
     return [sample for sample in samples if sample.valid.any()]

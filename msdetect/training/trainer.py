@@ -1,6 +1,5 @@
 """From labelled scenes to a calibrated model."""
 
-import logging
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -16,6 +15,7 @@ from msdetect import __version__
 from msdetect.core.errors import InputError
 from msdetect.core.files import cache_folder, fingerprint
 from msdetect.core.model import Card, Model, read_model
+from msdetect.core.notes import inform
 from msdetect.counting.tiles import aligned_up
 from msdetect.counting.torch_runtime import TorchRuntime
 from msdetect.labels.dataset import LabelledScene
@@ -28,8 +28,6 @@ from msdetect.training.loop import fit
 from msdetect.training.recipe import Recipe
 from msdetect.training.samples import Sample, load_samples
 from msdetect.training.sizing import choose_sizing
-
-logger = logging.getLogger(__name__)
 
 _FINISHING_SECONDS = 12
 _CROP_PER_PLANT = 2
@@ -160,7 +158,13 @@ def _network(job: Job, card: Card, start: Model | None, training: Sequence[Sampl
     network = build(card)
     if start:
         loaded = transfer(network, card.bands, start, job.recipe.fresh_stem)
-        logger.info(f"Starting from {start.name}: {loaded} of {len(network.state_dict())} tensors fit.")
+        inform(
+            "training-start",
+            "Starting from {model}: {loaded} of {tensors} tensors fit.",
+            model=start.name,
+            loaded=loaded,
+            tensors=len(network.state_dict()),
+        )
     if not card.is_detector:
         network.sigma, network.trait_weight = job.recipe.sigma, job.recipe.trait_weight
         tones = np.hstack([s.data[:, ::4, ::4][:, s.valid[::4, ::4]] for s in training]) / np.float32(255)

@@ -1,6 +1,5 @@
 """Calibrating a detector that was trained elsewhere, and making it as cheap as the labels allow."""
 
-import logging
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from msdetect.core.errors import InputError
 from msdetect.core.model import Card, Model
+from msdetect.core.notes import inform
 from msdetect.core.progress import track
 from msdetect.counting.openvino_runtime import OpenVinoRuntime
 from msdetect.imagery.brightness import middle_level
@@ -19,8 +19,6 @@ from msdetect.training.int8 import with_int8_if_free
 from msdetect.training.recipe import Recipe
 from msdetect.training.samples import Sample, load_samples
 from msdetect.training.sizing import choose_sizing
-
-logger = logging.getLogger(__name__)
 
 _SHRINKAGES = (0.875, 0.75, 0.625, 0.5)
 _MAE_TOLERANCE, _F1_TOLERANCE = 1.1, 0.01
@@ -48,7 +46,13 @@ def tune(model: Model, labelled: Sequence[LabelledScene]) -> Model:
             if not _is_as_good(cheaper[0].card, reference):
                 break
             best, samples = cheaper
-    logger.info(f"Calibrated at scale {best.card.scale:g}, with {best.card.levels} of {card.levels} detection levels.")
+    inform(
+        "model-calibrated",
+        "Calibrated at scale {scale:g}, with {kept} of {levels} detection levels.",
+        scale=best.card.scale,
+        kept=best.card.levels,
+        levels=card.levels,
+    )
     return with_int8_if_free(best, samples)
 
 
