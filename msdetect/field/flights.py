@@ -1,17 +1,15 @@
 """Several dates of one field, aligned with the first, each with the plots where it sees them."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import shapely
 
 from msdetect.core.count import Count
+from msdetect.core.notes import warn
 from msdetect.field.ground import tally
 from msdetect.field.plots import PlotCounts, Plots, count_plots
 from msdetect.field.survival import Fates, Pairing, follow, pair
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,22 +27,31 @@ def line_up(labels: Sequence[str], counts: Sequence[Count], plots: Plots | None)
     first = Flight(labels[0], counts[0], plots, None if plots is None else count_plots(counts[0], plots))
     flights = [first, *(_later(first, label, count) for label, count in zip(labels[1:], counts[1:]))]
     if len({count.model.get("id") or count.model.get("name") for count in counts}) > 1:
-        models = ", ".join(f"{flight.count.model.get('name', 'no model')} on {flight.label}" for flight in flights)
-        logger.warning("The dates used different models (%s), which may itself change the count.", models)
+        models = ", ".join(f"{flight.label}: {flight.count.model.get('name', '–')}" for flight in flights)
+        warn(
+            "dates-different-models",
+            "The dates used different models ({models}), which may itself change the count.",
+            models=models,
+        )
     return flights
 
 
 def _later(first: Flight, label: str, count: Count) -> Flight:
     pairing = pair(first.count, count)
     if count.plants is None or first.count.plants is None:
-        logger.warning("Survival to %s needs a detector on both dates; the flights are not aligned either.", label)
+        warn(
+            "survival-needs-detector",
+            "Survival to {date} needs a detector on both dates. The flights are not aligned either.",
+            date=label,
+        )
     elif pairing.alignment is None:
-        logger.warning(
-            "The plants of %s cannot be matched with those of %s: the pattern is too regular to tell which is which, "
-            "or the flights share too few plants. So survival is left out, and plots stay where the georeference "
-            "puts them.",
-            label,
-            first.label,
+        warn(
+            "dates-not-matched",
+            "The plants of {date} cannot be matched with those of {first}: the pattern is too regular to tell "
+            "which is which, or the flights share too few plants. So survival is left out, and plots stay where the "
+            "georeference puts them.",
+            date=label,
+            first=first.label,
         )
     flight = Flight(label, count, pairing=pairing, fates=follow(pairing))
     if first.plots is None or first.counted is None:

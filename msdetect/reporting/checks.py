@@ -1,7 +1,6 @@
 """Random patches for a person to correct, and what the corrections say about the total."""
 
 import json
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from msdetect.core.count import Count
 from msdetect.core.errors import InputError
 from msdetect.core.files import atomic
 from msdetect.core.grid import Window
+from msdetect.core.notes import warn
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
 from msdetect.field.ground import counts_in
@@ -25,8 +25,6 @@ from msdetect.reporting.inputs import only, open_imagery
 MOST_PATCHES = 500
 _RECORD = "sample.txt"  # JSON, under a name that Labelme will not take for labels.
 _PLANTS_A_PATCH = 30
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -83,14 +81,18 @@ def read_check(count: Count, folder: Path, classes: str | None = None) -> Check 
     detected = counts_in(count, Areas.of(shapes)) if shapes else np.empty(0)
     interval = corrected_total(detected, np.array(found), count.total, len(cells))
     if interval is None and found:
-        logger.warning(
-            "An error bar needs %d checked patches, some with plants; %d are checked.", FEWEST_PATCHES, len(found)
+        warn(
+            "check-too-few",
+            "An error bar needs {needed} checked patches, some with plants. Only {checked} are checked.",
+            needed=FEWEST_PATCHES,
+            checked=len(found),
         )
     elif 0 < len(found) < drawn:
-        logger.warning(
-            "Only %d of the %d patches are checked. The error bar holds only if the rest were not left for being hard.",
-            len(found),
-            drawn,
+        warn(
+            "check-unfinished",
+            "Only {checked} of the {drawn} patches are checked. If the hard ones were skipped, the error bar is wrong.",
+            checked=len(found),
+            drawn=drawn,
         )
     return Check(folder, drawn, len(found), float(detected.sum()), int(sum(found)), interval)
 

@@ -1,6 +1,5 @@
 """What a report reads: a count's folder, or any file of plant positions."""
 
-import logging
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import Count
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid, reproject
+from msdetect.core.notes import warn
 from msdetect.core.plants import Plants
 from msdetect.field.ground import on_grid
 from msdetect.formats.tables import folded
@@ -24,8 +24,6 @@ from msdetect.reporting.results import read_count
 
 _PICTURES = (".tif", ".tiff", ".jpg", ".jpeg", ".png")
 _PIXEL_METRES = 0.01  # Of the grid that points on a map are given.
-
-logger = logging.getLogger(__name__)
 
 
 def read_result(path: Path, claimed: Areas | None = None, crs: str | None = None) -> Count:
@@ -77,7 +75,11 @@ def open_imagery(count: Count) -> Scene:
 def _on_earth_or_in_pixels(count: Count) -> Count:
     if count.grid.crs is None or count.grid.pixel_metres:
         return count
-    logger.warning(f"The georeference of {count.source.name} is no place on Earth, so lengths are in pixels.")
+    warn(
+        "georeference-unusable",
+        "The georeference of {name} is no place on Earth, so lengths are in pixels.",
+        name=count.source.name,
+    )
     return replace(count, grid=replace(count.grid, crs=None))
 
 
@@ -122,6 +124,10 @@ def _ground_around(centres: np.ndarray, grid: Grid, claimed: Areas | None, path:
     half_spacing = max(np.sqrt(hull.area / len(centres)), hull.length / 2 / len(centres), 1e-3) / 2
     ground = hull.buffer(half_spacing, join_style="mitre", cap_style="square", mitre_limit=2)
     if claimed is None:
-        logger.warning("%s does not say what ground was searched, so the plants' outline stands for it.", path.name)
+        warn(
+            "ground-from-outline",
+            "{name} does not say what ground was searched, so the outline of its plants is used.",
+            name=path.name,
+        )
         return Areas.of([ground])
     return Areas(shapely.get_parts(ground | on_grid(claimed, grid, "plots or boundary").union()))

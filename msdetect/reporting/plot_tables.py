@@ -1,6 +1,5 @@
 """One line per plot, for spreadsheets, GIS and Field Book."""
 
-import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import Count
 from msdetect.core.errors import listed
 from msdetect.core.grid import LONGITUDE_LATITUDE, Grid
+from msdetect.core.notes import warn
 from msdetect.field.ground import SQUARE_METRES, pixel_size
 from msdetect.field.layout import rows_and_columns
 from msdetect.field.plots import PlotCounts, Plots, check_plots, count_plots
@@ -23,8 +23,6 @@ from msdetect.reporting.layers import map_shapes
 Columns = dict[str, list[Any]]
 
 _NOT_IN_FIELD_BOOK = re.compile(r'[/\\?<>*|"\[\]`\']')
-
-logger = logging.getLogger(__name__)
 
 
 def write_plot_tables(count: Count, plots: Areas, folder: Path, plot_id: str | None = None) -> list[dict[str, Any]]:
@@ -41,7 +39,12 @@ def write_plot_tables(count: Count, plots: Areas, folder: Path, plot_id: str | N
 
 def warn_of_cut_plots(plots: Plots, counted: PlotCounts, imagery: str = "The imagery") -> None:
     if cut := [name for name, is_whole in zip(plots.names, counted.is_whole) if not is_whole]:
-        logger.warning("%s does not fully cover plots %s, so their counts are left blank.", imagery, listed(cut))
+        warn(
+            "plots-not-covered",
+            "{imagery} does not fully cover plots {plots}, so their counts are left blank.",
+            imagery=imagery,
+            plots=listed(cut),
+        )
 
 
 def count_columns(count: Count, plots: Plots, counted: PlotCounts, per: str = "ha") -> Columns:
