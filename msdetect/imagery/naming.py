@@ -9,7 +9,7 @@ from rasterio.enums import ColorInterp
 from msdetect.cameras.metadata import Metadata
 from msdetect.core.bands import ALPHA, COLOUR, NARROW_TWIN, camera_bands, distinct, known_band, split_bands
 from msdetect.core.errors import InputError
-from msdetect.imagery.remarks import remark
+from msdetect.core.notes import inform
 from msdetect.rasters.raster import Raster
 
 _EXAMPLES = {1: "NIR", 2: "NR,NIR", 3: "R,G,B", 4: "R,G,B,NIR", 5: "NB,NG,NR,RE,NIR", 7: "R,G,B,NG,NR,RE,NIR"}
@@ -77,7 +77,7 @@ def _implied(raster: Raster, count: int) -> Sequence[str] | None:
     if count == 3:
         return COLOUR[::-1] if raster.colours[:3] == _TAGGED_AS_COLOUR[::-1] else COLOUR
     if count == 4 and _is_colour_with_infrared(raster):
-        remark(raster.path.parent, "Reading 8-bit colour with a fourth band as R,G,B,NIR. --source-bands changes that.")
+        inform("fourth-band-is-nir", "The four 8-bit bands are read as R,G,B,NIR. --source-bands gives another order.")
         return (*COLOUR, "NIR")
     return None
 

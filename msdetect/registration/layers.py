@@ -1,12 +1,10 @@
 """Aligning a scene's layers to its first, block by block, once."""
 
-import logging
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import cv2
@@ -16,6 +14,7 @@ from msdetect import __version__
 from msdetect.core.errors import ZIP_ERRORS, InputError
 from msdetect.core.files import atomic, cache_folder, fingerprint
 from msdetect.core.grid import Grid, Window
+from msdetect.core.notes import warn
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
 from msdetect.rasters.layers import Fit, Layer
@@ -34,8 +33,6 @@ _MIN_SHARE_MATCHED = 0.12
 _MIN_TRIED = 4
 _NEGLIGIBLE_PX = 0.25  # Resampling to remove less than this would only blur.
 _LIKENESS_TO_GREEN = ("G", "NG", "NR", "R", "NB", "RE", "NIR")
-
-logger = logging.getLogger(__name__)
 
 
 def likeness_to_green(band: str) -> int:
@@ -64,7 +61,10 @@ class _Registration:
 
     def fit(self, index: int) -> Fit:
         with self._lock:
-            self._found = found = self._found or self._load_or_estimate()
+            if self._found is None:
+                self._found = self._load_or_estimate()
+                self._note_unchecked_layers(self._found["figures"])
+            found = self._found
         share, before, after = found["figures"][index].tolist()
         if share < _MIN_SHARE_MATCHED:
             raise InputError(
@@ -75,6 +75,15 @@ class _Registration:
         field = found[f"field{index}"]
         residuals = (None, None) if np.isnan(after) else (before, after)
         return Fit(self._grid, Shifts(field, _CELL * self._reduction) if field.size else None, *residuals)
+
+    def _note_unchecked_layers(self, figures: np.ndarray) -> None:
+        for layer, (share, _, after) in zip(self._layers[1:], figures):
+            if share >= _MIN_SHARE_MATCHED and np.isnan(after):
+                warn(
+                    "alignment-not-checked",
+                    "{file} has too little detail to check its alignment, so it is not moved.",
+                    file=layer.raster.path,
+                )
 
     def _load_or_estimate(self) -> dict[str, np.ndarray]:
         files = [file for layer in self._layers for file in layer.raster.files]
@@ -98,7 +107,7 @@ class _Registration:
         for alignments, block in zip(track(results, "Aligning", len(blocks)), blocks):
             for total, alignment in zip(sums, alignments):
                 total.add(block, alignment)
-        fields, figures = zip(*(total.finish(layer.raster.path) for total, layer in zip(sums, self._layers[1:])))
+        fields, figures = zip(*(total.finish() for total in sums))
         return {"figures": np.array(figures)} | {f"field{index}": field for index, field in enumerate(fields)}
 
     def _align_block(self, block: Window) -> list["Alignment"]:
@@ -167,13 +176,12 @@ class _Sum:
         self.weighted[place] += weight[..., None] * cv2.resize(alignment.field, (cells.width, cells.height))
         self.weights[place] += weight
 
-    def finish(self, path: Path) -> tuple[np.ndarray, tuple[float, float, float]]:
+    def finish(self) -> tuple[np.ndarray, tuple[float, float, float]]:
         """The field, empty if there is nothing to correct; the share matched; the residual before and after."""
         nothing = np.empty((0, 0, 2), np.float32)
         if not self.errors:
             if self.tried >= _MIN_TRIED:
                 return nothing, (0, np.nan, np.nan)
-            logger.warning("%s has too little detail to check its alignment, so it is used as it lies.", path)
             return nothing, (1, np.nan, np.nan)
         errors = np.hstack(self.errors) * self.reduction
         before, after = np.median(errors, axis=1)

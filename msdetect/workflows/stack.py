@@ -1,6 +1,5 @@
 """`stack`: band files to one aligned GeoTIFF, or raw captures to one each."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +12,7 @@ from msdetect.cameras.profiles import Capture
 from msdetect.core.bands import band_set, set_name
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, one_or_many, refuse_to_replace
+from msdetect.core.notes import warn
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
 from msdetect.imagery.captures import open_capture
@@ -23,8 +23,6 @@ from msdetect.imagery.stacking import NoSpaceError, is_stack_of, require_space, 
 
 _MAX_WORKERS = 6
 _SUFFIXES = (".tif", ".tiff")
-
-logger = logging.getLogger(__name__)
 
 
 def stack(
@@ -105,7 +103,7 @@ def _stack_captures(
     if not stacks:
         raise InputError(f"None of the {len(captures)} captures could be stacked. {failed[0]['error']}")
     for failure in failed:
-        logger.warning("Left out %s: %s", failure["capture"], failure["error"])
+        warn("capture-failed", "The capture {capture} was left out. {error}", **failure)
     medians = {key: _medians([result[key] for result in stacks]) for key in ("residual_px", "residual_before_px")}
     return {"path": str(folder), "bands": stacks[0]["bands"], **medians, "stacks": stacks, "failed": failed}
 
