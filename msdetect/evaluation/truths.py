@@ -1,6 +1,5 @@
 """What a count is held against: labels or hand counts, for whole scenes or for plots."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,6 +9,7 @@ import shapely
 from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError, listed
 from msdetect.core.files import PathLike
+from msdetect.core.notes import inform, warn
 from msdetect.counting.counter import TiledCount
 from msdetect.counting.runtime import open_runtime
 from msdetect.counting.traits import named_trait, plot_traits
@@ -23,8 +23,6 @@ from msdetect.formats.tables import read_table
 from msdetect.imagery.scene import Scene
 from msdetect.labels.dataset import LabelledScene
 from msdetect.labels.plot_values import plot_values
-
-logger = logging.getLogger(__name__)
 
 _WHOLLY_LABELLED = 0.995
 
@@ -55,7 +53,12 @@ class Truth:
         counts = count_plots(counted.count, self.plots)
         whole = [plot for plot in sorted(self.counts) if counts.is_whole[plot]]
         if cut := [self.plots.names[plot] for plot in self.counts if not counts.is_whole[plot]]:
-            logger.warning("Left out, as %s does not wholly cover them: plots %s.", self.scene.path.name, listed(cut))
+            warn(
+                "plots-not-scored",
+                "Plots {plots} are left out, because {scene} does not wholly cover them.",
+                plots=listed(cut),
+                scene=self.scene.path.name,
+            )
         rows = [
             path | {"plot": self.plots.names[plot]} | count_row(round(counts.seen[plot].item(), 2), self.counts[plot])
             for plot in whole
@@ -79,7 +82,13 @@ def _in_plots(item: LabelledScene, plots: Plots) -> Truth:
     if not is_whole.any():
         raise InputError(f"No plot in {item.scene.path} is wholly labelled. Label a whole one, or leave out --plots.")
     if not is_whole.all():
-        logger.info("%d of %d plots in %s are wholly labelled.", is_whole.sum(), len(plots), item.scene.path.name)
+        inform(
+            "plots-labelled",
+            "{labelled} of {plots} plots in {scene} are wholly labelled.",
+            labelled=is_whole.sum(),
+            plots=len(plots),
+            scene=item.scene.path.name,
+        )
     counts = tally(plots.areas.locate(item.labels.plants.centres), len(plots)).tolist()
     inside = replace(item, labels=replace(item.labels, complete=Areas(shapes[is_whole])))
     return Truth(item.scene, {plot: counts[plot] for plot in is_whole.nonzero()[0].tolist()}, inside, plots)
@@ -91,7 +100,12 @@ def from_hand_counts(
     if plots is None:
         counts = table.of_images([scene.path for scene in scenes])
         if uncounted := [scene.path.name for scene in scenes if scene.path not in counts]:
-            logger.warning("Left out, with no count in %s: %s.", table.table.path.name, listed(uncounted))
+            warn(
+                "scenes-without-hand-count",
+                "{table} has no count for {scenes}, so they are left out.",
+                table=table.table.path.name,
+                scenes=listed(uncounted),
+            )
         return [Truth(scene, {0: counts[scene.path]}) for scene in scenes if scene.path in counts]
     if len(scenes) > 1:
         raise InputError(
@@ -101,7 +115,12 @@ def from_hand_counts(
     named = check_plots(plots, scenes[0].grid, plot_id)
     by_plot = table.of_plots(named)
     if uncounted := [name for plot, name in enumerate(named.names) if plot not in by_plot]:
-        logger.warning("Left out, with no count in %s: plots %s.", table.table.path.name, listed(uncounted))
+        warn(
+            "plots-without-hand-count",
+            "{table} has no count for plots {plots}, so they are left out.",
+            table=table.table.path.name,
+            plots=listed(uncounted),
+        )
     return [Truth(scenes[0], by_plot, plots=named)]
 
 

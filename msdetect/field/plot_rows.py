@@ -1,14 +1,12 @@
 """Which row of a user's table belongs to each plot."""
 
-import logging
 import re
 from collections import Counter
 
 from msdetect.core.errors import InputError, listed
+from msdetect.core.notes import warn
 from msdetect.field.plots import ID_COLUMNS, Plots
 from msdetect.formats.tables import Table, find_heading, folded
-
-logger = logging.getLogger(__name__)
 
 
 def id_heading(table: Table, plots: Plots) -> str:
@@ -44,7 +42,12 @@ def _rows(table: Table, id_column: str, names: list[str]) -> dict[int, int]:
         elif lines.setdefault(plot, index) != index:
             raise InputError(f"{where}: plot {cell!r} is also on line {table.lines[lines[plot]]}. Keep one of them.")
     if lines and any(unknown):
-        logger.warning("%s names plots that have no shape: %s.", table.path.name, listed([*filter(None, unknown)]))
+        warn(
+            "plots-without-shape",
+            "{table} names plots that have no shape: {plots}.",
+            table=table.path.name,
+            plots=listed([*filter(None, unknown)]),
+        )
     return lines
 
 

@@ -1,6 +1,5 @@
 """Named plots on a scene's grid, and what was counted in each."""
 
-import logging
 from collections import Counter
 from dataclasses import dataclass
 
@@ -11,14 +10,13 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import Count
 from msdetect.core.errors import InputError, listed
 from msdetect.core.grid import Grid
+from msdetect.core.notes import warn
 from msdetect.field.ground import counts_in, covered_areas, on_grid, tally
 from msdetect.formats.tables import find_heading
 from msdetect.formats.vectors import repaired
 
 ID_COLUMNS = ("plot_id", "unique_id", "plot", "plot_name", "plot_no", "plot_number", "name", "id")
 _WHOLE = 0.995  # Outlines are traced from pixels, so a covered plot may lack a sliver.
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +104,9 @@ def _without_overlaps(shapes: np.ndarray, names: list[str]) -> np.ndarray:
                 "Delete one of them; the outline of the whole field goes in --boundary."
             )
     if len(overlapping := np.unique(later[shared > 0.01])):
-        logger.warning(
-            "Plots %s overlap others. The shared ground goes to the plot that comes first in the file.",
-            listed([names[plot] for plot in overlapping]),
+        warn(
+            "plots-overlap",
+            "Plots {plots} overlap others. The shared ground goes to the plot that comes first in the file.",
+            plots=listed([names[plot] for plot in overlapping]),
         )
     return trimmed

@@ -1,6 +1,5 @@
 """A sowing table, joined to the plots."""
 
-import logging
 import re
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from msdetect.core.errors import InputError, listed
 from msdetect.core.files import PathLike
+from msdetect.core.notes import warn
 from msdetect.field.plot_rows import id_heading, rows_of_plots
 from msdetect.field.plots import Plots
 from msdetect.formats.tables import Table, read_table
@@ -16,8 +16,6 @@ SEED_COLUMNS = (
     *("seeds_sown", "seeds", "sown", "seeds_planted", "seeds_per_plot", "seed_count", "n_seeds", "number_of_seeds"),
     *("planted", "plants_planted", "transplants", "transplanted", "plants_set"),
 )
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +31,11 @@ def read_sowing(path: PathLike, plots: Plots) -> Sowing:
     seeds = np.full(len(plots), np.nan)
     seeds[list(lines)] = _whole_numbers(table, seed_column, list(lines.values()))
     if unsown := [name for name, sown in zip(plots.names, seeds) if np.isnan(sown)]:
-        logger.warning(
-            "%s gives no seeds for plots %s, so they have no emergence rate.", table.path.name, listed(unsown)
+        warn(
+            "plots-without-seeds",
+            "{table} gives no seeds for plots {plots}, so they have no emergence rate.",
+            table=table.path.name,
+            plots=listed(unsown),
         )
     others = {heading: cells for heading, cells in table.columns.items() if heading not in (id_column, seed_column)}
     return Sowing(seeds, {h: [c[lines[p]] if p in lines else "" for p in range(len(plots))] for h, c in others.items()})

@@ -1,6 +1,5 @@
 """Labelled imagery: each piece of ground once, with all its labels."""
 
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ import shapely
 from msdetect.core.errors import InputError, some_of
 from msdetect.core.files import PathLike, atomic
 from msdetect.core.labels import Labels
+from msdetect.core.notes import inform, warn
 from msdetect.core.plants import ONE_CLASS, Plants
 from msdetect.formats.tables import folded
 from msdetect.imagery.scene import Scene
@@ -27,8 +27,6 @@ from msdetect.labels.matching import Match, Matcher
 from msdetect.labels.merging import merge_plants
 from msdetect.labels.patches import areas_of
 from msdetect.rasters.provenance import relative_path
-
-log = logging.getLogger(__name__)
 
 
 class NoLabels(InputError):
@@ -135,7 +133,12 @@ def _combined(scene: Scene, matches: list[Match]) -> LabelledScene:
     shapely.prepare(ground)
     shows = shapely.dwithin(ground, box_shapes(plants.boxes), 1e-3)
     if not shows.all():
-        log.info("%s: %d labels outside the complete areas are left out.", scene.path, (~shows).sum())
+        inform(
+            "labels-outside-complete-areas",
+            "{labels} labels of {scene} lie outside the complete areas and are left out.",
+            scene=scene.path,
+            labels=(~shows).sum(),
+        )
     return LabelledScene(scene, Labels(plants[shows], areas_of(ground)), files)
 
 
@@ -151,10 +154,14 @@ def _complete_ground(matches: list[Match], parts: list[Labels], frames: list[sha
         elif not is_declared:
             pieces.append(ground_of_labels(part.plants, frame) & frame)
             if (share := pieces[-1].area / frame.area) < 0.999:
-                log.warning(
-                    f"{match.drawing.path} does not say which ground is fully labelled, so only the {share:.0%} of "
-                    f"{match.scene.path} that lies among its labels is used. To choose the ground yourself, draw "
-                    f"polygons labelled {COMPLETE!r}."
+                warn(
+                    "labels-cover-part",
+                    "{file} does not say which ground is fully labelled, so only the {share:.0%} of "
+                    "{scene} that lies among its labels is used. To choose the ground yourself, draw polygons "
+                    "labelled 'complete'.",
+                    file=match.drawing.path,
+                    share=share,
+                    scene=match.scene.path,
                 )
     return shapely.union_all([shapely.Polygon(), *pieces])
 
@@ -173,7 +180,12 @@ def _with_classes(found: list[LabelledScene], classes: str | Sequence[str] | Non
     kept = list(dict.fromkeys(folded(name) for name in asked)) or sorted(spelling)
     names = tuple(spelling[key] for key in kept) or ONE_CLASS
     if len(names) > 1 and not asked:
-        log.info("The labels have %d classes: %s. All are kept; --classes chooses.", len(names), some_of(names))
+        inform(
+            "several-classes",
+            "The labels have {number} classes: {classes}. To keep only some, give --classes.",
+            number=len(names),
+            classes=some_of(names),
+        )
 
     def chosen(plants: Plants) -> Plants:
         numbers = [kept.index(folded(name)) if folded(name) in kept else -1 for name in plants.names]
@@ -186,11 +198,15 @@ def _with_classes(found: list[LabelledScene], classes: str | Sequence[str] | Non
 def _mention_left_out(given: dict[Path, Path], matcher: Matcher, flights: set[Hashable]) -> None:
     used = {path for path, scene in matcher.scenes.items() if scene.flight in flights}
     if bare := [path.name for path in given if path not in used and not picture_link(path)]:
-        log.info("Left out, with no labels of their own: %s.", some_of(bare))
+        inform("scenes-without-labels", "These images have no labels: {scenes}.", scenes=some_of(bare))
     if matcher.unchecked:
-        log.warning("Left out, as nobody has saved or accepted them: %s.", _unchecked(matcher))
+        warn(
+            "patches-unchecked",
+            "These patches are left out, because nobody has saved or accepted them: {patches}.",
+            patches=_unchecked(matcher),
+        )
     if orphans := [f"{path.name} ({why})" for path, why in matcher.orphans.items()]:
-        log.warning("Label files left out: %s.", some_of(orphans))
+        warn("label-files-unused", "These label files are left out: {files}.", files=some_of(orphans))
 
 
 def _unchecked(matcher: Matcher) -> str:

@@ -1,6 +1,5 @@
 """What a label file holds, in the file's own coordinates, and how that is laid on an image."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
 from msdetect.core.labels import Labels
+from msdetect.core.notes import warn
 from msdetect.core.plants import ONE_CLASS, Plants
 from msdetect.formats.vectors import repaired
 from msdetect.rasters.raster import Raster
@@ -26,8 +26,6 @@ SLOP_PX = 8  # Real sets have clicks a little beyond the edge.
 
 # For each EXIF orientation that swaps the axes, whether x and y are mirrored first.
 _FLIPS = {"5": (False, False), "6": (False, True), "7": (True, True), "8": (True, False)}
-
-log = logging.getLogger(__name__)
 
 
 class NotLabels(InputError):
@@ -179,7 +177,12 @@ def named_shapes(labels: Labels) -> tuple[np.ndarray, list[str]]:
 def mention_skipped(path: Path, kinds: Sequence[str]) -> None:
     if kinds:
         listed = ", ".join(f"{count} {kind}" for kind, count in Counter(kinds).items())
-        log.warning("%s: skipped shapes that do not mark one plant (%s).", path, listed)
+        warn(
+            "shapes-skipped",
+            "Shapes in {file} that do not mark one plant are left out: {shapes}.",
+            file=path,
+            shapes=listed,
+        )
 
 
 def _without_holes(shapes: np.ndarray) -> list[shapely.Polygon]:

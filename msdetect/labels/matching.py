@@ -1,6 +1,5 @@
 """Which scene each label file belongs to: by a patch's link, by name, or by the ground that it lies on."""
 
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,6 +13,7 @@ import shapely
 
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
+from msdetect.core.notes import inform, warn
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.drawing import Drawing, NotLabels
@@ -24,8 +24,6 @@ from msdetect.labels.patches import Patch
 from msdetect.rasters.raster import Raster
 
 _LABEL_WORDS = r"(labels?|annotations?|truth|gt|points|boxes|complete)"
-
-log = logging.getLogger(__name__)
 
 
 class _Named(NamedTuple):
@@ -197,14 +195,24 @@ class Matcher:
         scene = self.open(path)
         if raster != path and raster.resolve() != scene.flight:
             # Aligning moves every file of a flight but the first, and would leave these labels behind.
-            log.warning(
-                "%s serves only %s. Label %s, or a stack, for every band.", drawing.path, raster, scene.files[0]
+            warn(
+                "labels-for-one-band-file",
+                "{file} applies only to {image}. To use every band, label {reference} or a stack.",
+                file=drawing.path,
+                image=raster,
+                reference=scene.files[0],
             )
             scene, path = self.open(raster), raster
         frame = scene.grid if raster == path or drawing.crs_on(scene.grid) else Raster(raster).grid
         placed = drawing.in_pixels(frame, raster)
         if len(placed) < len(drawing):
-            log.info("%s: %d shapes lie outside %s and are left out.", drawing.path, len(drawing) - len(placed), path)
+            inform(
+                "labels-outside-scene",
+                "{labels} shapes in {file} lie outside {scene} and are left out.",
+                file=drawing.path,
+                labels=len(drawing) - len(placed),
+                scene=path,
+            )
         yield Match(scene, placed, frame)
 
     def _unnamed(self, drawing: Drawing, shelf: Shelf) -> Iterator[Match]:

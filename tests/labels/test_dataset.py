@@ -47,7 +47,7 @@ def test_a_flight_and_its_stack_come_once(project, caplog):
         (found,) = find_labelled([folder])
     assert (found.scene.path, found.labels.plants.per_class()) == (folder, {"tobacco": 5})
     assert found.labels.complete.union().area == pytest.approx(area.area)
-    assert "no labels of their own: plot.tif." in caplog.text
+    assert "have no labels: plot.tif." in caplog.text
     assert [entry.scene.path.name for entry in find_labelled([folder / "RGN.tif"])] == ["RGN.tif"]
     assert len(find_labelled([folder, folder / "RGN.tif"])[0].labels.plants) == 5
     with pytest.raises(NoLabels):
