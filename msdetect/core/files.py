@@ -18,6 +18,7 @@ from msdetect.core.errors import InputError
 PathLike = str | os.PathLike[str]
 UNFINISHED = ".unfinished-"
 _ABANDONED_SECONDS = 24 * 3600
+_SIGNED_PIECES, _SIGNED_BYTES = 64, 1 << 14
 _PROBE = bytes(1 << 16)
 
 
@@ -153,6 +154,16 @@ def cache_folder(purpose: str) -> Path:
     folder = Path(os.environ.get("MSDETECT_CACHE") or user_cache_path("msdetect", appauthor=False)) / purpose
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def file_signature(file: Path) -> str:
+    """A short digest of a file's size and of pieces from all over it. A copy or a renamed file has the same."""
+    size, pieces = file.stat().st_size, []
+    with file.open("rb") as stream:
+        for start in range(0, size, max(_SIGNED_BYTES, size // _SIGNED_PIECES)):
+            stream.seek(start)
+            pieces.append(stream.read(_SIGNED_BYTES))
+    return fingerprint(size, *pieces)
 
 
 def fingerprint(*parts: object) -> str:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 MAX_SIDE = 1_000_000
 LONGITUDE_LATITUDE = "EPSG:4326"
 _EARTH_CENTRED = "EPSG:4978"
+_EVEN_STEPS = np.array([0.7548776662, 0.5698402910])  # Roberts' R2 sequence, which never clumps.
 _FINEST_METRES = 1e-6  # A finer pixel comes of a broken georeference.
 
 
@@ -59,6 +60,13 @@ class Window(NamedTuple):
             for left in range(self.left, self.right, width)
         ]
 
+    def spread(self, count: int, width: int, height: int) -> list["Window"]:
+        """Small windows at fixed places, in an order of which any beginning is spread evenly over this window."""
+        shares = (0.5 + np.arange(count)[:, None] * _EVEN_STEPS) % 1
+        room = np.maximum((self.width - width, self.height - height), 0)
+        corners = (shares * room + self[:2]).astype(int).tolist()
+        return [Window(x, y, x + width, y + height).intersection(self) for x, y in corners]
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -83,6 +91,12 @@ class Grid:
     @property
     def window(self) -> Window:
         return Window(0, 0, self.width, self.height)
+
+    @property
+    def signature(self) -> str:
+        """The size, the transform and the name of the CRS. The rest of a CRS's text differs among library versions."""
+        name = self.crs.split('"')[1] if self.crs and '"' in self.crs else self.crs
+        return " ".join([*(f"{number + 0.0:.12g}" for number in (*self.window, *self.transform[:6])), str(name)])
 
     @cached_property
     def pixel_metres(self) -> tuple[float, float] | None:

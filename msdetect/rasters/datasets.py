@@ -25,24 +25,32 @@ _MAX_BLOCK_CACHE_BYTES = 400 << 20
 
 _lock = threading.RLock()
 _idle: list[tuple[object, DatasetReader]] = []
-_reserved = 0
+_cache_lock = threading.Lock()
+_block_cache_bytes, _callers_cache_bytes, _cache_users = _BLOCK_CACHE_BYTES, 0, 0
 if hasattr(os, "register_at_fork"):  # A forked process would share each open file's position with its parent.
     os.register_at_fork(after_in_child=_idle.clear)
-# Another thread's import can undo `quietly` for a moment. This filter covers only our own calls.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"msdetect\.")
+
+
+class _Reader(DatasetReader):
+    def _has_gcps_or_rpcs(self) -> bool:
+        """rasterio asks this only to decide whether to warn of a missing georeference, which photographs never have."""
+        return True
 
 
 def open_dataset(address: str) -> DatasetReader:
     """A TIFF, PNG or JPEG file whatever its suffix, or a VRT that has passed `local_files`."""
-    reserve_block_cache(0)
     is_virtual = address.startswith("<VRTDataset") or address.lower().endswith(".vrt")
-    with quietly(), rasterio.Env():
-        return DatasetReader(address, driver=["VRT"] if is_virtual else _DRIVERS, sharing=False)
+    with rasterio.Env():
+        return _Reader(address, driver=["VRT"] if is_virtual else _DRIVERS, sharing=False)
 
 
-def writable(path: Path, mode: str, **profile: object) -> DatasetWriter:
+@contextmanager
+def writable(path: Path, mode: str, **profile: object) -> Iterator[DatasetWriter]:
+    """Open a raster for writing, with or without a georeference."""
     with quietly():
-        return rasterio.open(path.absolute(), mode, **profile)
+        dataset = rasterio.open(path.absolute(), mode, **profile)
+    with small_block_cache(), dataset:
+        yield dataset
 
 
 def span(window: Window) -> tuple[tuple[int, int], tuple[int, int]]:
@@ -57,7 +65,8 @@ def borrowed(owner: object, address: str) -> Iterator[DatasetReader]:
         found = [index for index, (holder, _) in enumerate(_idle) if holder is owner]
         dataset = _idle.pop(found[-1])[1] if found else open_dataset(address)
     try:
-        yield dataset
+        with small_block_cache():
+            yield dataset
     finally:
         with _lock:
             _idle.append((owner, dataset))
@@ -75,12 +84,31 @@ def release(owner: object) -> None:
 
 
 def reserve_block_cache(extra_bytes: int) -> None:
-    """Size GDAL's cache of decoded blocks, unless the user has."""
-    global _reserved
-    wanted = min(_BLOCK_CACHE_BYTES + extra_bytes, _MAX_BLOCK_CACHE_BYTES)
-    if "GDAL_CACHEMAX" not in os.environ and (wanted > _reserved or get_gdal_config("GDAL_CACHEMAX") != _reserved):
-        _reserved = max(wanted, _reserved)
-        set_gdal_config("GDAL_CACHEMAX", _reserved)
+    """Let `small_block_cache` keep this much more, for files whose blocks are read several times."""
+    global _block_cache_bytes
+    _block_cache_bytes = max(_block_cache_bytes, min(_BLOCK_CACHE_BYTES + extra_bytes, _MAX_BLOCK_CACHE_BYTES))
+
+
+@contextmanager
+def small_block_cache() -> Iterator[None]:
+    """Limit GDAL's cache of decoded blocks, unless the environment sets its size.
+
+    The limit holds for the whole process, so the last thread to leave puts the caller's own limit back.
+    """
+    global _cache_users, _callers_cache_bytes
+    with _cache_lock:
+        if not _cache_users:
+            _callers_cache_bytes = get_gdal_config("GDAL_CACHEMAX")
+        _cache_users += 1
+        if "GDAL_CACHEMAX" not in os.environ:
+            set_gdal_config("GDAL_CACHEMAX", min(_block_cache_bytes, _callers_cache_bytes))
+    try:
+        yield
+    finally:
+        with _cache_lock:
+            _cache_users -= 1
+            if not _cache_users:
+                set_gdal_config("GDAL_CACHEMAX", _callers_cache_bytes)
 
 
 @contextmanager
@@ -134,6 +162,7 @@ def _vrt_sources(path: Path, depth: int) -> list[Path]:
 
 @contextmanager
 def quietly() -> Iterator[None]:
+    """Hide rasterio's warning that pixels have no georeference, for the length of the block."""
     with _lock, warnings.catch_warnings():  # The lock makes the change of filters safe among threads.
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         yield

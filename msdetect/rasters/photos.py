@@ -1,49 +1,31 @@
 """JPEG and PNG files, which cannot be decoded by window."""
 
 import threading
-from collections import OrderedDict
-from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
 
 import cv2
 import numpy as np
 import rasterio
 import rasterio.shutil
+from cachetools import LRUCache, cached
 
 from msdetect.core.files import atomic, cache_folder, fingerprint
-from msdetect.rasters.datasets import damaged, open_dataset
+from msdetect.rasters.datasets import damaged, open_dataset, small_block_cache
 
+DRIVERS = ("JPEG", "PNG")
 MAX_WHOLE_BYTES = 192 << 20
 _KEPT_BYTES = 64 << 20
 # Without these, GDAL fills in the rest of a truncated picture without a word.
 _STRICT = {"GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE", "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO"}
 
-_lock = threading.Lock()
 _copy_lock = threading.Lock()
-_recent: OrderedDict[object, tuple[int, Future[np.ndarray]]] = OrderedDict()
+# Two photographs of any size always fit.
+_recent: LRUCache[object, np.ndarray] = LRUCache(_KEPT_BYTES, lambda data: min(data.nbytes, _KEPT_BYTES // 2))
 
 
-def decoded_once(key: object, size: int, decode: Callable[[], np.ndarray]) -> np.ndarray:
-    """The result of `decode`, shared among threads and kept while it is one of the latest."""
-    with _lock:
-        is_new = key not in _recent
-        _, result = _recent.setdefault(key, (size, Future()))
-        _recent.move_to_end(key)
-        while len(_recent) > 2 and sum(kept for kept, _ in _recent.values()) > _KEPT_BYTES:
-            _recent.popitem(last=False)
-    if is_new:
-        try:
-            result.set_result(decode())
-        except BaseException as error:
-            result.set_exception(error)
-            with _lock:
-                _recent.pop(key, None)
-    return result.result()
-
-
-def decode(address: str, orientation: int) -> np.ndarray:
-    """All bands, turned by an EXIF orientation as viewers and labelling programs show them."""
+@cached(_recent, condition=threading.Condition())
+def decoded(owner: object, address: str, orientation: int) -> np.ndarray:
+    """All bands, turned by an EXIF orientation as viewers show them. The threads of one `owner` share the result."""
     with rasterio.Env(**_STRICT), open_dataset(address) as dataset:
         is_plain_jpeg = dataset.driver == "JPEG" and dataset.count == 3 and dataset.dtypes[0] == "uint8"
         data = _decode_jpeg(Path(address)) if is_plain_jpeg else dataset.read()
@@ -65,16 +47,23 @@ def _decode_jpeg(path: Path) -> np.ndarray:
     return planes
 
 
-def tiled_copy(path: Path) -> str:
-    """A GeoTIFF in the cache with the pixels of a picture too large to hold in memory."""
-    copy = cache_folder("tiled") / f"{fingerprint(path)}.tif"
+def tiled_copy(path: Path, signature: str) -> str:
+    """A GeoTIFF in the cache with the pixels of a picture too large to hold in memory. A renamed one keeps it."""
+    copy = cache_folder("tiled") / f"{fingerprint(signature, path.stat().st_mtime_ns)}.tif"
     with _copy_lock:
         if not copy.exists():
-            with atomic(copy) as unfinished, rasterio.Env(**_STRICT), open_dataset(str(path.absolute())) as dataset:
+            with atomic(copy) as unfinished, rasterio.Env(**_STRICT), small_block_cache():
                 try:
-                    rasterio.shutil.copy(
-                        dataset, unfinished, driver="GTiff", tiled=True, compress="zstd", zstd_level=1, bigtiff="yes"
-                    )
+                    with open_dataset(str(path.absolute())) as dataset:
+                        rasterio.shutil.copy(
+                            dataset,
+                            unfinished,
+                            driver="GTiff",
+                            tiled=True,
+                            compress="zstd",
+                            zstd_level=1,
+                            bigtiff="yes",
+                        )
                 except rasterio._err.CPLE_BaseError as error:
                     raise damaged(path) from error
     return str(copy)

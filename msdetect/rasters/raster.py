@@ -1,8 +1,10 @@
 """One raster file, read by window, with whatever marks its background turned into a validity mask."""
 
+import itertools
 import re
 import weakref
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from rasterio.errors import CRSError
 from rasterio.io import DatasetReader
 
 from msdetect.core.errors import InputError
+from msdetect.core.files import file_signature, fingerprint
 from msdetect.core.grid import MAX_SIDE, Grid, Window
 from msdetect.rasters import photos
 from msdetect.rasters.blocks import check_blocks
@@ -28,56 +31,68 @@ MAX_PHOTO_PIXELS = 2 * 10**9
 MAX_BANDS = 64
 MAX_BLOCK_BYTES = 1 << 30
 _MAX_RESIZED_PIXELS = 16 << 20  # GDAL shrinks larger windows itself: more slowly, but piece by piece.
+_SIGNED_WHOLE_PIXELS = 1 << 19
+_SIGNED_PARTS, _MOST_SIGNED_PARTS = 12, 256  # Parts of one colour, such as a border, are passed over.
 _GLINT = np.ones((9, 9), np.uint8)  # A smaller patch of saturated pixels is a bright object, not background.
 
 
 class Raster:
     """Bands are numbered from 0. `alpha` is for the caller to set, since files flag it wrongly or not at all."""
 
+    files: tuple[Path, ...] = ()
+    alpha: int | None = None
+    nodata: float | None = None
+    overviews: tuple[int, ...] = ()
+    orientation: int | None = None  # From EXIF, for a photograph that is decoded whole.
+    xmp = ""
+    _is_photo = False
+    _palette: np.ndarray | None = None
+
     def __init__(self, path: Path) -> None:
         if not path.is_file():
             raise InputError(f"{path} does not exist. Check the name and the folder.")
         self.path, self.files = path, tuple(local_files(path))
-        self.alpha: int | None = None
         self._address = str(path.absolute())
         with readable(path), open_dataset(self._address) as dataset:
-            _check_size(path, dataset)
-            self.tags: dict[str, str] = dataset.tags() | dataset.tags(ns="EXIF")
-            self.xmp = "".join(map("=".join, dataset.tags(ns="xml:XMP").items()))
-            self.grid = Grid(dataset.width, dataset.height, dataset.transform, _crs(path, dataset))
-            self._describe(dataset)
-            self._join_pages(dataset)
+            self._describe(dataset, path.with_suffix(".prj"))
+            if dataset.driver == "GTiff":
+                check_blocks(path, dataset)
+                self._join_pages(dataset)
+            elif dataset.driver in photos.DRIVERS:
+                self._describe_photo(dataset)
         self._own_handles()
 
-    def _describe(self, dataset: DatasetReader) -> None:
+    def _describe(self, dataset: DatasetReader, prj_file: Path | None) -> None:
+        _check_size(self.path, dataset)
+        self.tags: dict[str, str] = dataset.tags() | dataset.tags(ns="EXIF")
+        self.xmp = "".join(map("=".join, dataset.tags(ns="xml:XMP").items()))
+        self.grid = Grid(dataset.width, dataset.height, dataset.transform, _crs(self.path, dataset, prj_file))
         self.descriptions: list[str] = [text or "" for text in dataset.descriptions]
         self.colours: list[ColorInterp] = list(dataset.colorinterp)
         self.dtypes = [np.dtype(name) for name in dataset.dtypes]
-        self.nodata: float | None = dataset.nodata
+        self.nodata = dataset.nodata
         self.block: tuple[int, int] = dataset.block_shapes[0][::-1]
+        self.overviews = () if dataset.driver in photos.DRIVERS else tuple(dataset.overviews(1))
         self._has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
-        self._palette: np.ndarray | None = None
-        self.orientation: int | None = None  # From EXIF, for a picture that is decoded whole.
-        is_photo = dataset.driver in ("JPEG", "PNG")
-        self._bytes = dataset.width * dataset.height * dataset.count * self.dtypes[0].itemsize
-        self._needs_copy = is_photo and self._bytes > photos.MAX_WHOLE_BYTES
-        self.overviews: tuple[int, ...] = () if is_photo else tuple(dataset.overviews(1))
-        if self._needs_copy:
-            self.block = (256, 256)
-        elif is_photo:
-            turn = self.tags.get("EXIF_Orientation", "")
-            self.orientation = int(turn) if turn.isdigit() and not self.is_placed else 1
-            if self.orientation >= 5:
-                self.grid = Grid(dataset.height, dataset.width)
-            self.block, self._has_mask = (self.grid.width, self.grid.height), False
         if self.colours == [ColorInterp.palette]:
             self._palette = np.array(list(dataset.colormap(1).values()), np.uint8).T
             self.descriptions, self.nodata = ["R", "G", "B", "alpha"], None
             self.dtypes = [np.dtype(np.uint8)] * 4
 
+    def _describe_photo(self, dataset: DatasetReader) -> None:
+        self._is_photo = True
+        if dataset.width * dataset.height * dataset.count * self.dtypes[0].itemsize > photos.MAX_WHOLE_BYTES:
+            self.block = (256, 256)  # Those of its tiled copy.
+            return
+        turn = self.tags.get("EXIF_Orientation", "")
+        self.orientation = int(turn) if turn.isdigit() and int(turn) and not self.is_placed else 1
+        if self.orientation >= 5:
+            self.grid = Grid(dataset.height, dataset.width)
+        self.block, self._has_mask = (self.grid.width, self.grid.height), False
+
     def _join_pages(self, dataset: DatasetReader) -> None:
         """Read a TIFF with one band a page as one raster."""
-        if dataset.driver != "GTiff" or dataset.count > 1 or not dataset.subdatasets:
+        if dataset.count > 1 or not dataset.subdatasets:
             return
         if len(dataset.subdatasets) > MAX_BANDS:
             raise InputError(f"{self.path} has over {MAX_BANDS} pages. Export only the bands that you need.")
@@ -116,6 +131,18 @@ class Raster:
         """When a camera took it, as YYYY-MM-DD."""
         match = re.match(r"(2\d{3}):([01]\d):([0-3]\d)", self.tags.get("EXIF_DateTimeOriginal", ""))
         return "-".join(match.groups()) if match else None
+
+    @cached_property
+    def signature(self) -> str:
+        """A short digest of the grid and of a sample of the pixels, or of a photograph's bytes."""
+        if self._is_photo:
+            return fingerprint(self.grid.signature, file_signature(self.path))
+        bands, whole = range(len(self.dtypes)), self.grid.window
+        if whole.width * whole.height <= _SIGNED_WHOLE_PIXELS:
+            return fingerprint(self.grid.signature, self._fetch(whole, bands).tobytes())
+        parts = (self._fetch(window, bands) for window in whole.spread(_MOST_SIGNED_PARTS, 64, 2))
+        varied = (part.tobytes() for part in parts if np.ptp(np.nan_to_num(part), axis=(1, 2)).any())
+        return fingerprint(self.grid.signature, *itertools.islice(varied, _SIGNED_PARTS))
 
     @cached_property
     def sample(self) -> np.ndarray:
@@ -176,15 +203,17 @@ class Raster:
         stored = list(bands) if self._palette is None else [0]
         with readable(self.path):
             if self.orientation:
-                decode = partial(photos.decode, self._address, self.orientation)
-                whole = photos.decoded_once(self._owner, self._bytes, decode)
+                whole = photos.decoded(self._owner, self._address, self.orientation)
                 values = whole[(stored, *window.slices_in(self.grid.window))]
             else:
                 values = self._decode(window, stored, shape)
         return values if self._palette is None else self._palette[list(bands)].take(values[0], axis=1, mode="clip")
 
+    def _dataset(self) -> AbstractContextManager[DatasetReader]:
+        return borrowed(self._owner, photos.tiled_copy(self.path, self.signature) if self._is_photo else self._address)
+
     def _decode(self, window: Window, bands: list[int], shape: tuple[int, int] | None) -> np.ndarray:
-        with borrowed(self._owner, photos.tiled_copy(self.path) if self._needs_copy else self._address) as dataset:
+        with self._dataset() as dataset:
             read = partial(dataset.read, window=span(window), resampling=Resampling.average)
             if len(set(self.dtypes)) > 1:
                 return np.stack([read(band + 1, out_shape=shape) for band in bands])
@@ -193,26 +222,26 @@ class Raster:
     def _dataset_mask(self, window: Window, shape: tuple[int, int] | None) -> np.ndarray | None:
         if not self._has_mask:
             return None
-        with readable(self.path), borrowed(self._owner, self._address) as dataset:
+        with readable(self.path), self._dataset() as dataset:
             return dataset.read_masks(1, window=span(window), out_shape=shape) > 0
 
 
-def _crs(path: Path, dataset: DatasetReader) -> str | None:
+def _crs(path: Path, dataset: DatasetReader, prj_file: Path | None) -> str | None:
     if dataset.transform.is_identity:
         return None
     if dataset.transform.is_degenerate:
         raise InputError(f"{path} has a pixel size of zero. Mend its world file or export it again.")
-    crs, sidecar = dataset.crs, path.with_suffix(".prj")
-    if not crs and sidecar.is_file():
+    crs = dataset.crs
+    if not crs and prj_file and prj_file.is_file():
         try:
-            crs = CRS.from_wkt(sidecar.read_text(encoding="utf-8-sig", errors="replace"))
+            crs = CRS.from_wkt(prj_file.read_text(encoding="utf-8-sig", errors="replace"))
         except CRSError as error:
-            raise InputError(f"{sidecar} does not hold a coordinate system. Export it again, or delete it.") from error
+            raise InputError(f"{prj_file} does not hold a coordinate system. Export it again, or delete it.") from error
     return crs.to_wkt() if crs and (crs.is_projected or crs.is_geographic) else None
 
 
 def _check_size(path: Path, dataset: DatasetReader) -> None:
-    limit = MAX_PHOTO_PIXELS if dataset.driver in ("JPEG", "PNG") else MAX_PIXELS
+    limit = MAX_PHOTO_PIXELS if dataset.driver in photos.DRIVERS else MAX_PIXELS
     if dataset.width * dataset.height > limit or max(dataset.shape) > MAX_SIDE or dataset.count > MAX_BANDS:
         raise InputError(
             f"{path} has {dataset.width} × {dataset.height} pixels in {dataset.count} bands. The limits are "
@@ -223,5 +252,3 @@ def _check_size(path: Path, dataset: DatasetReader) -> None:
     rows, columns = dataset.block_shapes[0]
     if rows * columns * dataset.count * np.dtype(dataset.dtypes[0]).itemsize > MAX_BLOCK_BYTES:
         raise InputError(f"{path} is stored in pieces of over 1 GB. Export it as a tiled GeoTIFF.")
-    if dataset.driver == "GTiff":
-        check_blocks(path, dataset)

@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 from msdetect.core.bands import band_set
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
+from msdetect.core.notes import collect_notes
 from msdetect.core.parallel import ordered_map
 from msdetect.imagery.sources import open_scene, scene_paths
 from msdetect.rasters import photos
@@ -90,16 +91,16 @@ def test_an_ambiguous_order_is_refused_until_it_is_typed(write, count, dtype):
     assert open_scene(path, ", ".join(names).lower()).bands == names
 
 
-def test_indices_and_stand_ins(write, caplog):
+def test_indices_and_substitutes(write):
     data = np.array([300, 100, 200, 900], "uint16")[:, None, None] * np.ones((4, 4), "uint16")
     data[:, 0, 0] = 0
     scene = open_scene(write("a.tif", data, ("NG", "NR", "RE", "NIR")))
     pixels = scene.read(scene.grid.window, ["NDVI", "NDRE", "GNDVI", "NIR"])
     np.testing.assert_allclose(pixels.data[:, 1, 1], [0.8, 7 / 11, 0.5, 900], rtol=1e-6)
     assert pixels.data.dtype == np.float32 and not pixels.data[:, 0, 0].any()
-    with caplog.at_level("INFO"):
+    with collect_notes() as notes:
         assert scene.resolve(band_set("RGN")) == scene.resolve(band_set("rgn")) == ("NR", "NG", "NIR")
-    assert caplog.text.count("NR stands in") == 1
+    assert [(note.code, note.figures["given"]) for note in notes] == [("band-replaced", "NR"), ("band-replaced", "NG")]
     with pytest.raises(InputError, match="lacks R, G, B"):
         scene.resolve(band_set("Band-7"))
     assert whole(write("b.tif", data[[1, 0, 2]]), ["EXG"]).data[0, 1, 1] == pytest.approx(0.5)
