@@ -103,7 +103,7 @@ def _stack_captures(
     if not stacks:
         raise InputError(f"None of the {len(captures)} captures could be stacked. {failed[0]['error']}")
     for failure in failed:
-        warn("capture-failed", "The capture {capture} was left out. {error}", **failure)
+        warn("capture-failed", "Left out the capture {capture}. {error}", **failure)
     medians = {key: _medians([result[key] for result in stacks]) for key in ("residual_px", "residual_before_px")}
     return {"path": str(folder), "bands": stacks[0]["bands"], **medians, "stacks": stacks, "failed": failed}
 

@@ -67,7 +67,7 @@ def test_one_bad_capture_is_reported_and_the_rest_go_on(cli, tmp_path, ground):
         write_mavic(tmp_path, ground, number)
     broken = next(tmp_path.glob("*0002_MS_R.TIF"))
     broken.write_bytes(broken.read_bytes()[:9000])
-    (failure,) = [line for line in cli("stack", "--bands", "RGN", fails=True).splitlines() if "Left out" in line]
+    (failure,) = [line for line in cli("stack", "--bands", "RGN", fails=True).splitlines() if "Left out the" in line]
     assert broken.name in failure
     made = scene_paths(tmp_path / "stacks")
     assert [path.name for path in made] == ["DJI_20240601120000_0001.tif", "DJI_20240601120000_0003.tif"]
