@@ -25,9 +25,9 @@ _LIMITS = {
     "NDVI": _Limits(0.45, 0.12),
     "NDRE": _Limits(0.2, 0.06),
     "GNDVI": _Limits(0.45, 0.1),
-    "EXG": _Limits(0, 0.14),
+    "EXG": _Limits(0, 0.15),
 }
-_BLACK_LEVEL = 4  # Added to 8-bit colours, because the hue of a nearly black pixel is noise.
+_BLACK = 45  # Of R + G + B in 8 bits. The hue of a darker pixel is noise, so it is never foliage.
 _SAMPLES = 14  # A box is sampled at this many places each way.
 _BLOCK = 1024  # Boxes are read in blocks of this many pixels each way, after any shrinking.
 _LATTICE, _LATTICE_SIDE = 6, 160  # The scene is judged from 6 × 6 windows of 160 pixels.
@@ -113,8 +113,10 @@ def _read_greenness(
     data = pixels.data.astype(np.float32, copy=False)
     greenness = data[0]
     if index == "EXG":  # Meyer and Neto (2008).
-        red, green, blue = data[:3].clip(0) + (_BLACK_LEVEL if scene.is_8_bit("G") else 1e-6)
-        greenness = (3 * green - 2.4 * red - blue) / (red + green + blue)
+        red, green, blue = data[:3]
+        total = red + green + blue
+        is_lit = total > (_BLACK if scene.is_8_bit("G") else 0)
+        greenness = np.divide(3 * green - 2.4 * red - blue, total, out=np.full_like(total, -np.inf), where=is_lit)
     planes = np.stack([greenness, *(data[bands.index(name)] for name in others)])
     if pixels.valid is not None:
         planes[:, ~pixels.valid] = np.nan

@@ -8,7 +8,7 @@ from msdetect.imagery.sources import open_scene
 
 CENTRES = np.array([(x, y) for x in range(20, 300, 40) for y in range(20, 200, 40)])
 PLANTS = Plants.from_centres(CENTRES + 0.5, 21)
-DISC = np.pi / 4
+DISC = 317  # The pixels that OpenCV fills for a radius of 10.
 SOIL, PALE_SOIL, LEAF = (120, 95, 70), (200, 192, 185), (50, 120, 45)
 
 
@@ -36,8 +36,8 @@ def scene_of(tmp_path, soil, leaf, shadow=None, radius=10):
 )
 def test_leaves_are_told_from_soil_and_shadow(tmp_path, soil, leaf, shadow, plants):
     foliage = find_foliage(scene_of(tmp_path, soil, leaf, shadow), plants)
-    assert foliage.in_boxes(PLANTS.boxes)[0] == pytest.approx(DISC, abs=0.1)
-    assert foliage.read(foliage.scene.grid.window)[0].mean() == pytest.approx(len(PLANTS) * 317 / 64_000, rel=0.02)
+    assert foliage.in_boxes(PLANTS.boxes)[0] == pytest.approx(DISC / 21**2, abs=0.05)
+    assert foliage.read(foliage.scene.grid.window)[0].mean() == pytest.approx(len(PLANTS) * DISC / 64_000, rel=0.02)
 
 
 def test_a_closed_canopy_is_all_foliage(tmp_path):
