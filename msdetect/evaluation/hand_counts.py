@@ -14,9 +14,14 @@ from msdetect.field.plots import Plots
 from msdetect.formats.tables import Table, folded, read_table
 from msdetect.labels.plot_values import rows_of
 
-COUNT_COLUMNS = (
+_TRUTH_COLUMNS = (
     *("truth", "true_count", "hand_count", "manual_count", "ground_truth", "actual"),
+    *("人工计数", "实际株数", "实测株数", "真实株数", "实际数量", "真值"),
+)
+# These may hold a program's counts, so they are taken only where none of the above is there.
+_COUNT_COLUMNS = (
     *("count", "counts", "plants", "plant_count", "stand_count", "seedlings"),
+    *("株数", "苗数", "出苗数", "植株数", "计数", "数量"),
 )
 
 
@@ -27,10 +32,11 @@ class HandCounts:
 
     @classmethod
     def read(cls, path: PathLike, column: str | None = None) -> "HandCounts":
-        table = read_table(path, expect=[column] if column else COUNT_COLUMNS)
+        table = read_table(path, expect=[column] if column else _TRUTH_COLUMNS + _COUNT_COLUMNS)
         if column:
             return cls(table, table.heading(column))
-        if found := table.find(*COUNT_COLUMNS) or (len(table.columns) == 2 and not table.has_header and "2"):
+        found = table.count_heading(*_TRUTH_COLUMNS) or table.count_heading(*_COUNT_COLUMNS)
+        if found := found or (len(table.columns) == 2 and not table.has_header and "2"):
             return cls(table, found)
         raise InputError(
             f"{path} has no column named count. Its columns are {', '.join(table.columns) or 'missing'}. "

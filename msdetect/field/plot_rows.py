@@ -6,19 +6,28 @@ from collections import Counter
 from msdetect.core.errors import InputError, listed
 from msdetect.core.notes import warn
 from msdetect.field.plots import ID_COLUMNS, Plots
-from msdetect.formats.tables import Table, find_heading, folded
+from msdetect.formats.tables import Table, find_heading, folded, matching_headings
 
 
 def id_heading(table: Table, plots: Plots) -> str:
-    return table.heading(plots.id_column or "plot", *ID_COLUMNS, *([] if table.has_header else ["1"]))
+    """The table's column of plot identifiers: the plots' own column, or else the one that names most of the plots."""
+    own = matching_headings(list(table.columns), plots.id_column or "plot")
+    headings = matching_headings(list(table.columns), *ID_COLUMNS, *([] if table.has_header else ["1"]))
+    if len(own) == 1 or not (own or headings):
+        return table.heading(plots.id_column or "plot")
+    hits = {}
+    for heading in own or headings:
+        names = set(map(_spreadsheet_form, _plot_names(plots, heading)))
+        hits[heading] = len(names & set(map(_spreadsheet_form, table.columns[heading])))
+    best = [heading for heading in hits if hits[heading] == max(hits.values())]
+    shared = [heading for heading in best if find_heading(list(plots.areas.attributes), heading)]
+    return (shared or best)[0] if shared or not hits[best[0]] else table.only(best) or best[0]
 
 
 def rows_of_plots(table: Table, plots: Plots) -> dict[int, int]:
     """The table's row for each plot that it names."""
     column = id_heading(table, plots)
-    # Plots may have two kinds of identifier, and the table may use the other one.
-    names = plots.areas.attributes.get(find_heading(list(plots.areas.attributes), column) or "", [])
-    names = names if len(set(names)) == len(plots) else plots.names
+    names = _plot_names(plots, column)
     if rows := _rows(table, column, names):
         return rows
     raise InputError(
@@ -27,14 +36,20 @@ def rows_of_plots(table: Table, plots: Plots) -> dict[int, int]:
     )
 
 
+def _plot_names(plots: Plots, heading: str) -> list[str]:
+    """Plots may have two kinds of identifier, and the table may use the other one."""
+    names = plots.areas.attributes.get(find_heading(list(plots.areas.attributes), heading) or "", [])
+    return names if len(set(names)) == len(plots) else plots.names
+
+
 def _rows(table: Table, id_column: str, names: list[str]) -> dict[int, int]:
     exact = {name.strip(): plot for plot, name in enumerate(names)}
-    loose = {_as_a_spreadsheet_keeps(name): plot for name, plot in exact.items()}
-    alike = Counter(map(_as_a_spreadsheet_keeps, exact))
+    loose = {_spreadsheet_form(name): plot for name, plot in exact.items()}
+    alike = Counter(map(_spreadsheet_form, exact))
     lines: dict[int, int] = {}
     unknown = []
     for index, cell in enumerate(table.columns[id_column]):
-        key, where = _as_a_spreadsheet_keeps(cell), f"{table.path}, line {table.lines[index]}"
+        key, where = _spreadsheet_form(cell), f"{table.path}, line {table.lines[index]}"
         if cell not in exact and alike[key] > 1:
             raise InputError(f"{where}: {cell!r} could be several plots. Type its identifier exactly, as text.")
         if (plot := exact.get(cell, loose.get(key))) is None:
@@ -51,7 +66,7 @@ def _rows(table: Table, id_column: str, names: list[str]) -> dict[int, int]:
     return lines
 
 
-def _as_a_spreadsheet_keeps(name: str) -> str:
+def _spreadsheet_form(name: str) -> str:
     """Spreadsheets turn 007 into 7 or 7.0, and people vary case and spaces."""
     number = re.fullmatch(r"'?0*(\d+)([.,]0{1,2})?", name)
     return number[1] if number else folded(name)

@@ -12,10 +12,14 @@ from msdetect.core.errors import InputError, listed
 from msdetect.core.grid import Grid
 from msdetect.core.notes import warn
 from msdetect.field.ground import counts_in, covered_areas, on_grid, tally
-from msdetect.formats.tables import find_heading
+from msdetect.formats.tables import find_heading, matching_headings
 from msdetect.formats.vectors import repaired
 
-ID_COLUMNS = ("plot_id", "unique_id", "plot", "plot_name", "plot_no", "plot_number", "name", "id")
+ID_COLUMNS = (  # In order of preference.
+    *("plot_id", "unique_id", "plot", "plot_name", "plot_no", "plot_number"),
+    *("小区编号", "小区号", "小区", "小区名称", "小区名", "区号", "地块编号", "地块号", "地块", "地块名称"),
+    *("name", "名称", "id", "编号"),
+)
 _WHOLE = 0.995  # Outlines are traced from pixels, so a covered plot may lack a sliver.
 
 
@@ -70,7 +74,7 @@ def count_plots(count: Count, plots: Plots) -> PlotCounts:
 
 def _id_column(attributes: dict[str, list[str]], plot_id: str | None) -> str | None:
     if plot_id is None:
-        known = [found for name in ID_COLUMNS if (found := find_heading(list(attributes), name))]
+        known = matching_headings(list(attributes), *ID_COLUMNS)
         distinct = [column for column, values in attributes.items() if _looks_like_names(values)]
         return next((column for column in known + distinct if any(attributes[column])), None)
     if (column := find_heading(list(attributes), plot_id)) is None:

@@ -15,6 +15,19 @@ from msdetect.formats.tables import Table, read_table
 SEED_COLUMNS = (
     *("seeds_sown", "seeds", "sown", "seeds_planted", "seeds_per_plot", "seed_count", "n_seeds", "number_of_seeds"),
     *("planted", "plants_planted", "transplants", "transplanted", "plants_set"),
+    *(
+        "播种数",
+        "播种粒数",
+        "播种数量",
+        "播种量",
+        "种子数",
+        "种子粒数",
+        "移栽数",
+        "移栽株数",
+        "定植数",
+        "定植株数",
+        "种植株数",
+    ),
 )
 
 
@@ -25,8 +38,10 @@ class Sowing:
 
 
 def read_sowing(path: PathLike, plots: Plots) -> Sowing:
+    """Read a table with a line for each plot: its identifier, and the number of seeds sown or plants set."""
     table = read_table(path, expect=SEED_COLUMNS)
-    id_column, seed_column = id_heading(table, plots), table.heading(*SEED_COLUMNS)
+    id_column = id_heading(table, plots)
+    seed_column = table.count_heading(*SEED_COLUMNS) or table.heading(*SEED_COLUMNS)
     lines = rows_of_plots(table, plots)
     seeds = np.full(len(plots), np.nan)
     seeds[list(lines)] = _whole_numbers(table, seed_column, list(lines.values()))

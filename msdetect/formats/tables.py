@@ -3,22 +3,28 @@
 import csv
 import io
 import re
+import unicodedata
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 
-from msdetect.core.errors import ZIP_ERRORS, InputError
+from msdetect.core.errors import ZIP_ERRORS, InputError, listed
 from msdetect.core.files import PathLike, atomic
+from msdetect.core.notes import warn
+from msdetect.formats.documents import check_size, read_bytes, read_text
 
-MAX_FILE_BYTES = 256 * 2**20
+TABLES = (".txt", ".csv", ".tsv", ".xlsx", ".xlsm")
+GEOMETRY_COLUMNS = ("geometry", "wkt", "wkt_geom", "geom", "the_geom")
 EXCEL_ROWS = 2**20
 
 Row = tuple[int, list[str]]  # A line number and its cells.
@@ -28,7 +34,10 @@ _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
-_NO_VALUE = ("", "na", "n/a", "nan", "#n/a", "null", "-", ".")
+_RATE_UNIT = re.compile(
+    r"%|(?<![a-z])(sq ?)?(m|ha|hm|ac|acres?|ft|mu|rows?|hills?|holes?|k?g|lbs?)(?![a-z])|[亩米顷克斤穴行]"
+)
+NO_VALUE = ("", "na", "n/a", "nan", "#n/a", "null", "none", "-", ".")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +53,35 @@ class Table:
         return len(self.lines)
 
     def find(self, *names: str) -> str | None:
-        """The heading of the first of `names` that the table has."""
-        return find_heading(list(self.columns), *names)
+        """The heading of the column that has one of these names. Raises InputError if several that differ do."""
+        if len(names) == 1 and names[0] in self.columns:
+            return names[0]
+        return self.only(matching_headings(list(self.columns), *names))
+
+    def only(self, headings: Sequence[str]) -> str | None:
+        """The one of these columns that has values, or None of none. Raises InputError if several that differ do."""
+        filled = [heading for heading in headings if any(self.columns[heading])] or headings[:1]
+        if any(self.columns[heading] != self.columns[filled[0]] for heading in filled):
+            raise InputError(
+                f"{self.path} has several columns that could be meant: {listed(filled)}. "
+                "Delete or rename all but the right one."
+            )
+        return filled[0] if filled else None
+
+    def count_heading(self, *names: str) -> str | None:
+        """Like `find`, for numbers of plants or seeds. Columns of dates or words, and rates per area, are not those."""
+        headings = matching_headings(list(self.columns), *names)
+        counts = [heading for heading in headings if not _is_rate(heading)]
+        if headings and not counts:
+            raise InputError(
+                f"The column {headings[0]!r} of {self.path} holds rates or weights. "
+                f"Add a column {names[0]!r} with the whole number for each plot."
+            )
+        return self.only([heading for heading in counts if any(map(is_number, self.columns[heading]))] or counts[:1])
+
+    def select(self, rows: Sequence[int]) -> "Table":
+        columns = {heading: [cells[row] for row in rows] for heading, cells in self.columns.items()}
+        return Table(self.path, columns, [self.lines[row] for row in rows], self.has_header)
 
     def heading(self, *names: str) -> str:
         """Like `find`, for a column that must be there."""
@@ -61,9 +97,27 @@ class Table:
 
     def numbers(self, *names: str, allow_blank: bool = False) -> np.ndarray:
         """A column as floats, with decimal points or commas. With `allow_blank`, an empty cell or NA is NaN."""
-        heading = self.heading(*names)
+        return self.number_columns([self.heading(*names)], allow_blank)[:, 0]
+
+    def number_columns(self, headings: Sequence[str], allow_blank: bool = False) -> np.ndarray:
+        """(rows, headings) floats. A column that does not show its decimal mark, as in 1.234, follows the others."""
+        marks = [_decimal_mark(self.columns[heading]) for heading in headings]
+        usual = next(filter(None, marks), None)
+        return np.column_stack([self._floats(h, mark or usual, allow_blank) for h, mark in zip(headings, marks)])
+
+    def shapes(self, heading: str) -> np.ndarray:
+        """A column of WKT as shapely geometries, with None for an empty cell."""
+        cells = np.array([None if cell.casefold() in NO_VALUE else cell for cell in self.columns[heading]], object)
+        shapes = shapely.from_wkt(cells, on_invalid="fix")
+        for index in np.flatnonzero(shapely.is_missing(shapes) & cells.astype(bool)):
+            raise InputError(
+                f"{self.path}, line {self.lines[index]}, column {heading}: {cells[index]!r:.60} is not a shape. "
+                "Write it as WKT, such as POINT (10 20)."
+            )
+        return shapes
+
+    def _floats(self, heading: str, mark: str | None, allow_blank: bool) -> np.ndarray:
         cells = self.columns[heading]
-        mark = _decimal_mark(cells) or _decimal_mark([cell for other in self.columns.values() for cell in other[:200]])
         if mark != "," and re.fullmatch(r"[0-9.-]*", "".join(cells)):
             with suppress(ValueError):  # Plain numbers, of which there may be millions, need no rules.
                 if np.isfinite(plain := np.array(cells, float)).all():
@@ -71,49 +125,34 @@ class Table:
         values = np.full(len(cells), np.nan)
         for index, cell in enumerate(cells):
             try:
-                if not (allow_blank and cell.casefold() in _NO_VALUE):
+                if not (allow_blank and cell.casefold() in NO_VALUE):
                     values[index] = _number(cell, mark)
             except ValueError as error:
                 raise InputError(f"{self.path}, line {self.lines[index]}, column {heading}: {error}") from error
         return values
 
 
+def matching_headings(headings: Sequence[str], *names: str) -> list[str]:
+    """The headings that spell `names`, in the order of `names`, ignoring case, spaces, punctuation and a unit."""
+    keys = {heading: _key(heading) for heading in headings}
+    found = [[name] * (name in keys) + [h for h in keys if keys[h] and keys[h] == _key(name)] for name in names]
+    return list(dict.fromkeys(heading for part in found for heading in part))
+
+
 def find_heading(headings: Sequence[str], *names: str) -> str | None:
-    """The heading that spells the first of `names` found, ignoring case, spaces, punctuation and a (unit)."""
-    for name in names:
-        if name in headings:
-            return name
-        for heading in headings:
-            if _key(name) and _key(heading) == _key(name):
-                return heading
-    return None
+    """The first of `matching_headings`, for names that are listed in order of preference."""
+    return next(iter(matching_headings(headings, *names)), None)
 
 
-def read_bytes(path: Path) -> bytes:
-    """A table, label or shape file, unless it is missing or too large."""
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. Check the name and the folder.")
-    check_size(path, path.stat().st_size)
-    return path.read_bytes()
-
-
-def check_size(path: Path, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise InputError(
-            f"{path} holds {size >> 20} MB, and the limit is {MAX_FILE_BYTES >> 20} MB. Split it into smaller files."
-        )
-
-
-def read_text(path: Path) -> str:
-    from bs4.dammit import UnicodeDammit
-
-    data = read_bytes(path)
-    return (UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup or "") if data else ""
+def _is_rate(heading: str) -> bool:
+    """Whether a heading's unit is one of density, weight or percent, so that its values are not numbers of plants."""
+    unit = re.search(r"[(\[/%].*", unicodedata.normalize("NFKC", heading).casefold())
+    return bool(unit and _RATE_UNIT.search(unit[0]))
 
 
 def read_table(path: PathLike, expect: Sequence[str] = ()) -> Table:
     """Read a table, skipping titles and empty rows. A row that holds a heading in `expect` is taken as the header."""
-    return table_of(read_rows(Path(path)), Path(path), expect)
+    return table_of(read_rows(Path(path), expect), Path(path), expect)
 
 
 def table_of(rows: list[Row], path: Path, expect: Sequence[str] = ()) -> Table:
@@ -141,18 +180,11 @@ def table_of(rows: list[Row], path: Path, expect: Sequence[str] = ()) -> Table:
     return Table(path, columns, [line for line, _ in body], has_header)
 
 
-def read_rows(path: Path) -> list[Row]:
-    """The rows that hold anything, each without its trailing empty cells."""
+def read_rows(path: Path, expect: Sequence[str] = ()) -> list[Row]:
+    """The rows that hold anything. Of a workbook, those of the sheet that has a heading in `expect`."""
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is in a format that msdetect does not read. Save it as .xlsx or .csv.")
-    rows = []
-    for line, cells in _sheet_rows(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _text_rows(path):
-        cells = [cell.strip() for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            rows.append((line, cells))
-    return rows
+    return _workbook_rows(path, expect) if path.suffix.lower() in (".xlsx", ".xlsm") else _filled(_text_rows(path))
 
 
 def folded(name: str) -> str:
@@ -177,12 +209,25 @@ def write_table(path: PathLike, columns: Mapping[str, Sequence[Any] | np.ndarray
             return
         with draft.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark to read UTF-8.
             writer = csv.writer(file)
-            writer.writerow(map(_defused, columns))
-            writer.writerows(zip(*([_defused(v) if type(v) is str else v for v in c] for c in cells), strict=True))
+            writer.writerow(map(_escaped, columns))
+            writer.writerows(zip(*([_escaped(v) if type(v) is str else v for v in c] for c in cells), strict=True))
 
 
+@lru_cache(maxsize=1024)
 def _key(heading: str) -> str:
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", heading).casefold()
+    return re.sub(r"\(.*\)|\[.*\]|/.*|[\W_]", "", unicodedata.normalize("NFKC", heading)).casefold()
+
+
+def _filled(all_rows: Iterable[Row]) -> list[Row]:
+    """The rows that hold anything, each without its trailing empty cells."""
+    rows = []
+    for line, cells in all_rows:
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            rows.append((line, cells))
+    return rows
 
 
 def _first_row(rows: list[Row], expect: Sequence[str]) -> int:
@@ -230,23 +275,48 @@ def _evenly_split_rows(text: str, separator: str) -> int:
     return max(Counter(map(len, rows)).values(), default=0)
 
 
-def _sheet_rows(path: Path) -> list[Row]:
-    """The first visible sheet that holds anything."""
+def _workbook_rows(path: Path, expect: Sequence[str]) -> list[Row]:
+    """Where several sheets have the expected headings, the one that was open when the workbook was saved."""
+    sheets, active = _read_sheets(path)
+    fitting = [name for name, rows in sheets.items() if any(find_heading(cells, *expect) for _, cells in rows[:30])]
+    names = fitting or list(sheets)
+    if len(names) < 2:
+        return sheets[names[0]] if names else []
+    if active not in names:
+        raise InputError(
+            f"{path} has several sheets that could be meant: {listed(names)}. Open the right one in Excel and save "
+            "the workbook, or save that sheet as its own file."
+        )
+    if fitting or not expect:
+        warn(
+            "several-sheets",
+            "{file} has several sheets that could be meant: {sheets}. {sheet} is read, because it was open when the "
+            "workbook was saved.",
+            file=path.name,
+            sheets=listed(names),
+            sheet=repr(active),
+        )
+    return sheets[active]
+
+
+def _read_sheets(path: Path) -> tuple[dict[str, list[Row]], str]:
+    """The visible sheets that hold anything, and the name of the active sheet."""
     from openpyxl import load_workbook
 
-    data = io.BytesIO(read_bytes(path))
+    data, sheets = io.BytesIO(read_bytes(path)), {}
     try:
         check_size(path, sum(member.file_size for member in zipfile.ZipFile(data).infolist()))
-        for sheet in load_workbook(data, read_only=True, data_only=True).worksheets:
+        book = load_workbook(data, read_only=True, data_only=True)
+        for sheet in book.worksheets:
             sheet.reset_dimensions()  # Some programs record the wrong ones.
-            rows = [(line, [_as_shown(cell) for cell in row]) for line, row in enumerate(sheet.iter_rows(), 1)]
-            if sheet.sheet_state == "visible" and any(any(cells) for _, cells in rows):
-                return rows
+            cells = ([_as_shown(cell) for cell in row] for row in sheet.iter_rows())
+            if sheet.sheet_state == "visible" and (rows := _filled(enumerate(cells, 1))):
+                sheets[sheet.title] = rows
+        return sheets, book.active.title if book.active else ""
     except InputError:
         raise
     except (*ZIP_ERRORS, SyntaxError) as error:
         raise InputError(f"{path} is not a readable Excel workbook. Save it again as .xlsx or .csv.") from error
-    return []
 
 
 def _as_shown(cell: Any) -> str:
@@ -260,7 +330,7 @@ def _as_shown(cell: Any) -> str:
 
 def _decimal_mark(cells: Sequence[str]) -> str | None:
     """The mark shown by the first number that can be read in only one way."""
-    for cell in cells:
+    for cell in islice((cell for cell in cells if not cell.isdecimal()), 1000):
         mark = "," if cell.rfind(",") > cell.rfind(".") else "."
         if mark in cell and cell.count(mark) == 1 and is_number(cell) and not _GROUPED[mark].fullmatch(cell):
             return mark
@@ -294,7 +364,7 @@ def _plain_values(values: Sequence[Any] | np.ndarray) -> list[Any]:
     return [None if v != v else v.item() if isinstance(v, np.generic) else v for v in plain]
 
 
-def _defused(text: str) -> str:
+def _escaped(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
 
 

@@ -1,25 +1,24 @@
-"""Points, lines and polygons in GIS files. GDAL is shown only local files of a checked kind, so it fetches nothing."""
+"""Points, lines and polygons in GIS files and tables."""
 
-import io
 import json
-import warnings
-import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
-from xml.etree import ElementTree
+from typing import Any, Literal
 
 import numpy as np
 import shapely
 from shapely.errors import ShapelyError
 
 from msdetect.core.areas import Areas
-from msdetect.core.errors import ZIP_ERRORS, InputError
+from msdetect.core.errors import InputError, some_of
 from msdetect.core.files import PathLike, atomic, atomic_files
-from msdetect.core.grid import LONGITUDE_LATITUDE, reproject
-from msdetect.formats.tables import check_size, read_bytes, read_text
+from msdetect.core.grid import LONGITUDE_LATITUDE, Grid, reproject
+from msdetect.core.notes import warn
+from msdetect.formats.documents import parse_json, read_json, read_text
+from msdetect.formats.gis_files import ARCHIVES, RawLayer, as_text, plain_copies, read_copy, write_file
+from msdetect.formats.tables import GEOMETRY_COLUMNS, TABLES, read_table
 
 DRIVERS = {
     ".gpkg": "GPKG",
@@ -29,8 +28,7 @@ DRIVERS = {
     ".kml": "KML",
     ".gpx": "GPX",
 }
-_SIGNATURES = {".gpkg": b"SQLite format 3\0", ".shp": b"\0\0\x27\x0a"}
-_KML_STYLE = ("altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon", "id")
+_SLIP = 0.02  # A gap in an outline, or a loop in it, up to this share of its length or area is a slip of the hand.
 
 Attributes = Mapping[str, Sequence[Any] | np.ndarray]
 
@@ -52,27 +50,30 @@ class Features:
         attributes = {column: [values[i] for i in chosen] for column, values in self.attributes.items()}
         return Features(self.shapes[chosen], attributes, self.crs, self.name)
 
+    def describe(self, index: int) -> str:
+        """A feature's number and its first attributes, for a message."""
+        known = [f"{column} {values[index]!r:.40}" for column, values in self.attributes.items() if values[index]]
+        return f"number {index + 1}" + f" ({', '.join(known[:3])})" * bool(known)
+
 
 def read_areas(path: PathLike) -> Areas:
-    """The polygons in a file, repaired where they cross themselves."""
+    """Read plots or a boundary, with their attributes as text.
+
+    `path` is a GeoPackage, GeoJSON, Shapefile, KML or KMZ, a zip archive of one, or a table with a column of WKT.
+    A closed line counts as the polygon inside it. Raises InputError if a shape's ground is not clear.
+    """
     path = Path(path)
-    layers = [layer[np.flatnonzero(shapely.get_dimensions(layer.shapes) == 2)] for layer in read_layers(path)]
-    layers = [layer for layer in layers if len(layer)]
-    if not layers:
+    layers = _read_all(path)
+    outlined = [layer for layer in layers if (shapely.get_dimensions(layer.shapes) == 2).any()]
+    is_kml = path.suffix.lower() in (".kml", ".kmz")  # Its layers are only folders.
+    chosen = [_joined(layers)] if is_kml else outlined or layers
+    found = [areas for layer in chosen if len(areas := _areas_in(layer, path))]
+    if not found:
         raise InputError(f"{path} holds no polygons. Draw the areas as polygons, not as points or lines.")
-    if len(layers) > 1 and path.suffix.lower() == ".gpkg":
-        names = ", ".join(layer.name for layer in layers)
+    if len(found) > 1:
+        names = ", ".join(layer.name for layer in found)
         raise InputError(f"{path} has several layers of polygons: {names}. Export the one to use as its own file.")
-    found = _joined(layers)
-    shapes = repaired(found.shapes)
-    if (flat := np.flatnonzero(shapely.is_empty(shapes))).size:
-        raise InputError(f"Polygon {flat[0] + 1} in {path} has no area. Redraw or delete it.")
-    return Areas(shapes, found.attributes, found.crs)
-
-
-def repaired(polygons: np.ndarray) -> np.ndarray:
-    valid = shapely.make_valid(polygons, method="structure", keep_collapsed=False)
-    return np.where(shapely.is_valid(polygons), polygons, valid)
+    return Areas(found[0].shapes, found[0].attributes, found[0].crs)
 
 
 def read_features(path: PathLike) -> Features:
@@ -81,30 +82,13 @@ def read_features(path: PathLike) -> Features:
 
 
 def read_layers(path: PathLike) -> list[Features]:
-    """GeoJSON, GeoPackage, Shapefile, KML, KMZ or GPX. Attributes are text; features with no shape are left out."""
-    path = Path(path)
-    if path.suffix.lower() not in (*DRIVERS, ".kmz"):
-        raise InputError(f"{path} is not GeoJSON, GeoPackage, Shapefile or KML. Unzip it, or export it as one of them.")
-    if DRIVERS.get(path.suffix.lower()) == "GeoJSON":
-        return [parse_geojson(read_json(path), path)]
-    return _read_with_gdal(path)
+    """The layers of a file that `read_areas` takes, or of a GPX file. Features with no shape are left out."""
+    return [without_empty_shapes(layer) for layer in _read_all(Path(path))]
 
 
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}. Save or copy it again.") from error
-
-
-def parse_xml(data: bytes | str, path: Path) -> ElementTree.Element:
-    """The root element. Entity definitions are refused, since they can fill memory or read other files."""
-    from defusedxml.ElementTree import fromstring
-
-    try:
-        return fromstring(data)
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise InputError(f"{path} is not plain, valid XML: {error}. Export it again.") from error
+def without_empty_shapes(layer: Features) -> Features:
+    is_empty = shapely.is_missing(layer.shapes) | shapely.is_empty(layer.shapes)
+    return layer[np.flatnonzero(~is_empty)] if is_empty.any() else layer
 
 
 def parse_geojson(document: Any, path: Path) -> Features:
@@ -112,19 +96,18 @@ def parse_geojson(document: Any, path: Path) -> Features:
     try:
         features = document["features"] if document["type"] == "FeatureCollection" else [document]
         features = [f if f["type"] == "Feature" else {"geometry": f} for f in features]
-        features = [feature for feature in features if feature.get("geometry")]
-        geometries = [feature["geometry"] for feature in features]
-        if all(geometry["type"] == "Point" and geometry["coordinates"] for geometry in geometries):
+        geometries = [feature.get("geometry") for feature in features]
+        if all(geometry and geometry["type"] == "Point" and geometry["coordinates"] for geometry in geometries):
             shapes = shapely.points(np.array([g["coordinates"][:2] for g in geometries], float).reshape(-1, 2))
         else:
-            shapes = np.array([shapely.geometry.shape(geometry) for geometry in geometries], object)
+            shapes = np.array([shapely.geometry.shape(g) if g else None for g in geometries], object)
         rows = [feature.get("properties") or {} for feature in features]
         columns = dict.fromkeys(column for row in rows for column in row)
-        attributes = {column: [_as_text(row.get(column)) for row in rows] for column in columns}
+        attributes = {column: [as_text(row.get(column)) for row in rows] for column in columns}
         crs = document.get("crs") and _named_crs(document["crs"]["properties"]["name"])
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError, ShapelyError) as error:
         raise InputError(f"{path} is not valid GeoJSON ({error!r}). Export it again, with its CRS.") from error
-    return _settled(Features(shapes, attributes, crs or None, path.stem), path)
+    return _checked(Features(shapes, attributes, crs or None, path.stem), path)
 
 
 def write_features(
@@ -136,113 +119,159 @@ def write_features(
 
 def write_layers(path: PathLike, layers: Mapping[str, tuple[np.ndarray, Attributes]], crs: str | None) -> None:
     """Like `write_features`, with shapes and attributes by layer name. Only a GeoPackage holds several."""
-    from pyogrio.errors import DataLayerError, DataSourceError
-
     path = Path(path)
     driver = DRIVERS.get(path.suffix.lower())
     if driver is None:
         raise InputError(f"{path} must end in one of {', '.join(DRIVERS)}.")
-    if crs is None and driver in ("KML", "GPX"):
-        raise InputError(f"{path} needs positions on Earth, but the image has no georeference. Write .geojson instead.")
+    is_in_degrees = driver in ("GeoJSON", "KML", "GPX") and _is_on_earth(crs)
+    if driver in ("KML", "GPX") and not is_in_degrees:
+        raise InputError(f"{path} needs positions on Earth, and the image has none. Write .geojson instead.")
+    target = LONGITUDE_LATITUDE if is_in_degrees else crs
+    options = _driver_options(driver, target, [column for _, columns in layers.values() for column in columns])
+    raw_layers, kinds = [], []
+    for name, (given, attributes) in layers.items():
+        shapes = _reprojected(np.asarray(given, object), crs, target)
+        raw_layers.append(RawLayer(shapely.to_wkb(shapes), dict(attributes), target, name))
+        is_one_kind = len(np.unique(shapely.get_type_id(shapes))) == 1
+        kinds.append(shapes[0].geom_type if is_one_kind else "Point" if driver == "GPX" else "Unknown")
     # Left from an earlier Shapefile, these would describe the wrong shapes.
     stale = [path.with_suffix(suffix) for suffix in (".prj", ".qix")]
     is_several_files = driver == "ESRI Shapefile"
     with atomic_files(path.parent, stale, path.name) if is_several_files else atomic(path) as draft:
-        for name, (shapes, attributes) in layers.items():
-            file = draft / path.name if is_several_files else draft
-            try:
-                _write_layer(file, driver, name, np.asarray(shapes, object), attributes, crs)
-            except (DataSourceError, DataLayerError) as error:
-                raise OSError(f"{path.name} could not be written: {error!s:.100}") from error
+        write_file(draft / path.name if is_several_files else draft, raw_layers, kinds, driver, options)
 
 
-def _write_layer(
-    path: Path, driver: str, name: str, shapes: np.ndarray, attributes: Attributes, crs: str | None
-) -> None:
-    from pyogrio import raw
-
-    options: dict[str, Any] = {"GPX_USE_EXTENSIONS": "YES"} if driver == "GPX" else {}
-    if crs and driver in ("GeoJSON", "KML", "GPX"):
-        shapes, crs = _reprojected(shapes, crs, LONGITUDE_LATITUDE), LONGITUDE_LATITUDE
-    if driver == "GeoJSON":
-        options["COORDINATE_PRECISION"] = 11 if crs else 4
-    if driver == "GPKG":  # A user's column may have the name of one of the format's own.
-        taken = {column.casefold() for column in attributes}
-        options = {key: own + "_" * (own in taken) for key, own in (("FID", "fid"), ("GEOMETRY_NAME", "geom"))}
-    kinds = np.unique(shapely.get_type_id(shapes), return_index=True)[1]
-    kind = shapes[0].geom_type if len(kinds) == 1 else "Point" if driver == "GPX" and not len(shapes) else "Unknown"
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "'crs' was not provided")
-        raw.write(
-            str(path.absolute()),
-            shapely.to_wkb(shapes),
-            [_as_column(values) for values in attributes.values()],
-            list(attributes),
-            layer=name,
-            driver=driver,
-            geometry_type=kind,
-            crs=crs,
-            encoding="UTF-8",
-            **options,
-        )
+def repaired(polygons: np.ndarray) -> np.ndarray:
+    """The polygons, made valid where they cross themselves."""
+    valid = shapely.make_valid(polygons, method="structure", keep_collapsed=False)
+    return np.where(shapely.is_valid(polygons), polygons, valid)
 
 
-def _as_column(values: Sequence[Any] | np.ndarray) -> np.ndarray:
-    column = np.asarray(values)
-    if column.dtype.kind in "biuf":
-        return column
-    if any(isinstance(value, str) for value in values):
-        return np.array([None if value is None else str(value) for value in values], object)
-    return column.astype(float)  # Numbers, with None for the missing ones.
+def enclosed_ground(shape: shapely.Geometry | None) -> shapely.Geometry | None:
+    """The valid polygon that a drawn shape means. It is empty for points and open lines, and None if it is unclear."""
+    pieces = []
+    for part in shapely.get_parts(shapely.get_parts(shape)):
+        if part.geom_type == "LineString" and len(part.coords) > 3:
+            is_closed = shapely.distance(*shapely.get_point(part, [0, -1])) <= _SLIP * part.length
+            part = shapely.Polygon(part.coords) if is_closed else part
+        if part.geom_type != "Polygon" or part.is_empty:
+            continue
+        if not part.convex_hull.area:
+            return None
+        if not part.exterior.is_simple and len(set(part.exterior.coords)) == 4:  # Corners clicked in the wrong order.
+            part = part.convex_hull
+        loops = shapely.area(shapely.get_parts(repaired(np.array([shapely.Polygon(part.exterior)]))))
+        if not loops.sum() or loops.max() < (1 - _SLIP) * loops.sum():
+            return None
+        pieces.append(part)
+    return shapely.union_all(repaired(np.array(pieces, object))) if pieces else shapely.Polygon()
 
 
-def _read_with_gdal(path: Path) -> list[Features]:
-    from pyogrio import errors, list_layers, raw
+def coordinate_kind(shapes: np.ndarray, grid: Grid, prefer_pixels: bool = False) -> Literal["map", "pixels", "qgis"]:
+    """What coordinates with no stated CRS are, judged by which reading puts most shapes on the grid.
 
-    source = _checked_source(path)
-    style = _KML_STYLE if path.suffix.lower() in (".kml", ".kmz") else ()
+    They may be in the grid's own CRS, in pixels, or in pixels with y negative, as QGIS shows an image with no CRS.
+    """
+    corners = shapely.bounds(shapes[:: 1 + len(shapes) // 10_000]).reshape(-1, 2)
+
+    def hits(pixels: np.ndarray) -> int:
+        low, high = np.sort(pixels.reshape(-1, 2, 2), axis=1).swapaxes(0, 1)
+        return int(((high >= 0) & (low <= grid.window[2:])).all(axis=1).sum())
+
+    as_pixels, as_qgis = hits(corners), hits(corners * (1, -1))
+    as_map = hits(grid.to_pixels(corners)) if grid.crs else 0
+    if as_map and as_map >= max(as_pixels + prefer_pixels, as_qgis):
+        return "map"
+    return "qgis" if as_qgis and as_qgis >= as_pixels and corners[:, 1].mean() < 0 else "pixels"
+
+
+def areas_in_pixels(areas: Areas, grid: Grid) -> Areas:
+    """Like `Areas.in_pixels`, for shapes from a user's file, which may not say what its coordinates are."""
+    if areas.crs or (kind := coordinate_kind(areas.shapes, grid)) == "pixels":
+        return areas.in_pixels(grid)
+    if kind == "map":
+        return replace(areas, crs=grid.crs).in_pixels(grid)
+    return replace(areas, shapes=shapely.transform(areas.shapes, lambda xy: xy * (1, -1)))
+
+
+def looks_like_degrees(xy: np.ndarray) -> bool:
+    """Fields span a fraction of a degree, and shapes in pixels span many pixels."""
+    return bool(len(xy) and (np.abs(xy) <= (180, 90)).all() and (np.ptp(xy, axis=0) < 3).all() and (xy % 0.5).any())
+
+
+def _read_all(path: Path) -> list[Features]:
+    suffix = path.suffix.lower()
+    if DRIVERS.get(suffix) == "GeoJSON":
+        return [parse_geojson(read_json(path), path)]
+    if suffix in TABLES:
+        table = read_table(path, expect=GEOMETRY_COLUMNS)
+        column = table.heading(*GEOMETRY_COLUMNS)
+        attributes = {heading: cells for heading, cells in table.columns.items() if heading != column}
+        return [_checked(Features(table.shapes(column), attributes, None, path.stem), path)]
+    if suffix not in (*DRIVERS, *ARCHIVES):
+        raise InputError(f"{path} is not GeoJSON, GeoPackage, Shapefile or KML. Export it as one of them.")
     layers = []
-    try:
-        for name, kind in list_layers(source):
-            if kind is None:
+    with plain_copies(path) as copies:
+        for name, copy in copies.items():
+            if copy.suffix == ".geojson":
+                layers.append(replace(parse_geojson(parse_json(read_text(copy), path), path), name=Path(name).stem))
                 continue
-            about, _, wkb, columns = raw.read(source, layer=name, force_2d=True, datetime_as_string=True)
-            texts = {c: [_as_text(value) for value in values.tolist()] for c, values in zip(about["fields"], columns)}
-            is_xml = isinstance(source, bytes)  # Its drivers add every field that the format allows.
-            texts = {c: values for c, values in texts.items() if c not in style and (any(values) or not is_xml)}
-            crs = None if "undefined" in (about["crs"] or "").lower()[:40] else about["crs"] or None
-            layers.append(_settled(Features(shapely.from_wkb(wkb, on_invalid="fix"), texts, crs, name), path))
-    # pyogrio raises UnboundLocalError on a CRS that is not text.
-    except (errors.DataSourceError, errors.DataLayerError, UnicodeError, UnboundLocalError, ShapelyError) as error:
-        raise InputError(f"{path} cannot be read: {error} Export it again, and keep all its files together.") from error
+            for wkb, columns, crs, layer in read_copy(copy, name, path):
+                attributes = {column: list(map(as_text, values)) for column, values in columns.items()}
+                layers.append(_checked(Features(shapely.from_wkb(wkb, on_invalid="fix"), attributes, crs, layer), path))
     return layers
 
 
-def _checked_source(path: Path) -> str | bytes:
-    """GDAL picks a driver by content, and some of its drivers fetch addresses that a file names."""
-    suffix, data = path.suffix.lower(), read_bytes(path)
-    if suffix in _SIGNATURES:
-        if data.startswith(_SIGNATURES[suffix]):
-            return str(path.absolute())
-    else:
-        root = parse_xml(_unzipped_kml(data, path) if suffix == ".kmz" else data, path)
-        for element in root.iter():
-            element.tag = element.tag.rpartition("}")[2]
-        if root.tag in ("kml", "gpx"):
-            return ElementTree.tostring(root, "utf-8", xml_declaration=True)
-    raise InputError(f"{path} is not the kind of file that its name says. Export it again.")
+def _checked(layer: Features, path: Path) -> Features:
+    """In two dimensions, and in longitude and latitude if coordinates with no stated CRS look like them."""
+    shapes = shapely.force_2d(layer.shapes) if shapely.has_z(layer.shapes).any() else layer.shapes
+    xy = shapely.get_coordinates(shapes)
+    if not np.isfinite(xy).all():
+        raise InputError(f"{path} has a coordinate that is not a number. Correct or delete that shape.")
+    return replace(layer, shapes=shapes, crs=layer.crs or (LONGITUDE_LATITUDE if looks_like_degrees(xy) else None))
 
 
-def _unzipped_kml(data: bytes, path: Path) -> bytes:
-    try:
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        member = next(member for member in archive.infolist() if member.filename.lower().endswith(".kml"))
-        check_size(path, member.file_size)
-        return archive.read(member)
-    except InputError:
-        raise
-    except (*ZIP_ERRORS, StopIteration) as error:
-        raise InputError(f"{path} holds no readable KML. Export it again.") from error
+def _areas_in(layer: Features, path: Path) -> Features:
+    """The features that enclose ground, as polygons."""
+    shapes = layer.shapes.copy()
+    is_polygon = np.isin(shapely.get_type_id(shapes), (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON))
+    for index in np.flatnonzero(~(is_polygon & shapely.is_valid(shapes))).tolist():
+        if (ground := enclosed_ground(shapes[index])) is None:
+            raise InputError(
+                f"Shape {layer.describe(index)} in {path} crosses itself or has no area. Redraw or delete it."
+            )
+        shapes[index] = ground
+    is_area = ~shapely.is_empty(shapes)
+    # A point inside a polygon is its name on the map.
+    is_pin = np.isin(np.arange(len(layer)), shapely.STRtree(shapes).query(layer.shapes, "within")[0])
+    is_pin &= shapely.get_dimensions(layer.shapes) == 0
+    if is_area.any() and (lost := np.flatnonzero(~is_area & ~is_pin).tolist()):
+        warn(
+            "shapes-without-area",
+            "These shapes in {file} enclose no ground, and are left out: {shapes}. Redraw them as polygons.",
+            file=path.name,
+            shapes=some_of(map(layer.describe, lost)),
+        )
+    return replace(layer, shapes=shapes)[np.flatnonzero(is_area)]
+
+
+def _driver_options(driver: str, crs: str | None, columns: list[str]) -> dict[str, Any]:
+    if driver == "GPKG":  # A user's column may have the name of one of the format's own.
+        taken = {column.casefold() for column in columns}
+        return {key: own + "_" * (own in taken) for key, own in (("FID", "fid"), ("GEOMETRY_NAME", "geom"))}
+    if driver != "GeoJSON":
+        return {"GPX_USE_EXTENSIONS": "YES"} if driver == "GPX" else {}
+    if crs in (None, LONGITUDE_LATITUDE):
+        return {"COORDINATE_PRECISION": 11 if crs else 4}
+    # GDAL reads a local CRS from this member, but does not write it.
+    return {"FOREIGN_MEMBERS_COLLECTION": json.dumps({"crs": {"type": "name", "properties": {"name": crs}}})}
+
+
+@lru_cache(maxsize=32)
+def _is_on_earth(crs: str | None) -> bool:
+    from pyproj import CRS
+
+    return crs is not None and not CRS(crs).is_engineering
 
 
 @lru_cache(maxsize=32)
@@ -252,27 +281,6 @@ def _named_crs(name: str) -> str:
     if name.upper().endswith("CRS84"):
         return LONGITUDE_LATITUDE
     return CRS(name).to_2d().to_string()
-
-
-def _settled(layer: Features, path: Path) -> Features:
-    """Without empty shapes, and with a decision on what coordinates of no stated CRS are."""
-    if (empty := shapely.is_missing(layer.shapes) | shapely.is_empty(layer.shapes)).any():
-        layer = layer[np.flatnonzero(~empty)]
-    shapes, crs = shapely.force_2d(layer.shapes) if shapely.has_z(layer.shapes).any() else layer.shapes, layer.crs
-    xy = shapely.get_coordinates(shapes)
-    if not np.isfinite(xy).all():
-        raise InputError(f"{path} has a coordinate that is not a number. Correct or delete that shape.")
-    if crs is None and len(xy):
-        if looks_like_degrees(xy):
-            crs = LONGITUDE_LATITUDE
-        elif np.median(xy[:, 1]) < 0 <= np.median(xy[:, 0]):  # QGIS hangs an image with no CRS below the x axis.
-            shapes = shapely.transform(shapes, lambda points: points * (1, -1))
-    return Features(shapes, layer.attributes, crs, layer.name)
-
-
-def looks_like_degrees(xy: np.ndarray) -> bool:
-    """Fields span a fraction of a degree, and shapes in pixels span many pixels."""
-    return bool((np.abs(xy) <= (180, 90)).all() and (np.ptp(xy, axis=0) < 3).all() and (xy % 0.5).any())
 
 
 def _joined(layers: list[Features]) -> Features:
@@ -286,9 +294,3 @@ def _joined(layers: list[Features]) -> Features:
 
 def _reprojected(shapes: np.ndarray, source: str | None, target: str | None) -> np.ndarray:
     return shapes if source == target else shapely.transform(shapes, partial(reproject, source=source, target=target))
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, float):  # A column of whole numbers with a gap arrives as floats.
-        return "" if value != value else str(int(value)) if value.is_integer() else str(value)
-    return "" if value is None else str(value)

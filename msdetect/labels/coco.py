@@ -8,16 +8,16 @@ import shapely
 
 from msdetect.core.grid import Grid
 from msdetect.core.labels import Labels
-from msdetect.labels.drawing import COMPLETE, Drawing, check_label_count, named_shapes, outline
+from msdetect.labels.drawing import COMPLETE, Drawing, named_shapes, outline, turned
 
 
 def read_coco(document: dict[str, Any], path: Path) -> list[Drawing]:
-    check_label_count(path, len(document["annotations"]))
     names = {category["id"]: str(category["name"]) for category in document.get("categories", [])}
     marks: dict[Any, list[tuple[shapely.Geometry, str]]] = {image["id"]: [] for image in document["images"]}
     for annotation in document["annotations"]:
         name = names.get(annotation.get("category_id"), str(annotation.get("category_id", "")))
-        marks[annotation["image_id"]].append((_geometry(annotation, name), name))
+        if shape := _geometry(annotation, name):
+            marks[annotation["image_id"]].append((shape, name))
     return [
         Drawing.of(
             path,
@@ -63,9 +63,20 @@ def coco_document(images: Sequence[tuple[str, Grid, Labels]]) -> dict[str, Any]:
     }
 
 
-def _geometry(annotation: dict[str, Any], name: str) -> shapely.Geometry:
-    rings = annotation.get("segmentation")
-    if rings and isinstance(rings, list) and (name.casefold() == COMPLETE or not annotation.get("bbox")):
+def _geometry(annotation: dict[str, Any], name: str) -> shapely.Geometry | None:
+    """None for an annotation with no position, which some programs give to a bare image."""
+    rings, box = annotation.get("segmentation"), annotation.get("bbox") or ()
+    has_box = set(box) not in (set(), {0}, {-1})
+    # A box with a fifth number is rotated, and programs differ on how.
+    if rings and isinstance(rings, list) and (name.casefold() == COMPLETE or not has_box or len(box) == 5):
         return shapely.MultiPolygon([outline(ring) for ring in rings])
-    left, top, width, height = map(float, annotation.get("bbox") or [*annotation["keypoints"][:2], 0, 0])
-    return shapely.box(left, top, left + width, top + height) if width or height else shapely.Point(left, top)
+    if not has_box:
+        if isinstance(rings, dict):
+            raise ValueError("a mask has no bbox")
+        return shapely.Point(points[:2]) if (points := annotation.get("keypoints")) else None
+    if len(box) != 4:
+        raise ValueError(f"a bbox has {len(box)} numbers instead of 4")
+    left, top, width, height = map(float, box)
+    shape = shapely.box(left, top, left + width, top + height) if width or height else shapely.Point(left, top)
+    attributes = annotation.get("attributes")
+    return turned(shape, float(attributes.get("rotation") or 0)) if isinstance(attributes, dict) else shape  # CVAT's.

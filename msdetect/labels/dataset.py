@@ -18,7 +18,7 @@ from msdetect.formats.tables import folded
 from msdetect.imagery.scene import Scene
 from msdetect.labels.coco import coco_document
 from msdetect.labels.coverage import ground_of_labels
-from msdetect.labels.drawing import COMPLETE, SLOP_PX, box_shapes
+from msdetect.labels.drawing import COMPLETE, EDGE_TOLERANCE_PX, box_shapes
 from msdetect.labels.folders import shelves, subfolders
 from msdetect.labels.formats import FORMATS, check_format, write_labels
 from msdetect.labels.labelme import write_json
@@ -123,7 +123,7 @@ def _combined(scene: Scene, matches: list[Match]) -> LabelledScene:
     plants = merge_plants([part.plants for part in parts], shapely.bounds(frames), is_by_hand)
     whole = shapely.box(*scene.grid.window)
     ground = _complete_ground(matches, parts, frames) & whole
-    plants = plants[shapely.dwithin(whole, box_shapes(plants.boxes), SLOP_PX * 2)]
+    plants = plants[shapely.dwithin(whole, box_shapes(plants.boxes), EDGE_TOLERANCE_PX * 2)]
     # Just short of the far edges, so that a point there is still in the last pixel.
     limits = np.array(scene.grid.window[2:] * 2) - 1e-6 * plants.is_point[:, None]
     plants = replace(plants, boxes=np.clip(plants.boxes, 0, limits))

@@ -1,5 +1,6 @@
 """Any label file in, and Labelme, YOLO, COCO or a GIS layer out."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,19 +11,26 @@ from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, atomic
 from msdetect.core.grid import Grid
 from msdetect.core.labels import Labels
-from msdetect.formats.tables import read_rows, read_text
-from msdetect.formats.vectors import parse_geojson, parse_xml, read_json, read_layers, write_features
+from msdetect.formats.documents import check_shape_count, parse_xml, read_bytes, read_json, read_text
+from msdetect.formats.tables import TABLES, read_rows
+from msdetect.formats.vectors import parse_geojson, read_layers, write_features
 from msdetect.labels.coco import coco_document, read_coco
-from msdetect.labels.drawing import COMPLETE, Drawing, NotLabels, check_label_count, named_shapes
+from msdetect.labels.drawing import COMPLETE, Drawing, NotLabels, named_shapes
 from msdetect.labels.labelme import labelme_document, read_labelme, write_json
-from msdetect.labels.tabular import read_label_layer, read_label_table
+from msdetect.labels.tabular import POSITION_COLUMNS, read_label_layer, read_label_table
 from msdetect.labels.voc import read_xml
 from msdetect.labels.yolo import CLASS_LISTS, is_yolo, read_yolo, yolo_text
 
-TABLES = (".txt", ".csv", ".tsv", ".xlsx", ".xlsm")
 LAYERS = (".geojson", ".gpkg", ".shp", ".kml", ".kmz", ".gpx")
 SUFFIXES = (".json", ".xml", *TABLES, *LAYERS)
 FORMATS = {"labelme": ".json", "yolo": ".txt", "coco": ".json", "geojson": ".geojson"}
+
+# What each label has once, in the text of each kind of file.
+_ONE_LABEL = {
+    **dict.fromkeys((".txt", ".csv", ".tsv"), rb'\d[\0 \t,;|"]+-?\d[^\r\n]*'),
+    **dict.fromkeys((".json", ".geojson"), rb'"(?:points|category_id|coordinates)"'),
+    ".xml": rb"<(?:object|box|points|ellipse|mask|polygon )",
+}
 
 
 def read_drawings(path: PathLike) -> list[Drawing]:
@@ -62,11 +70,12 @@ def check_format(format: str, *others: str) -> None:
 
 def _read(path: Path) -> list[Drawing]:
     suffix = path.suffix.lower()
-    if suffix in LAYERS:
+    if suffix in _ONE_LABEL:
+        _check_limit(path, _ONE_LABEL[suffix])
+    if suffix in (*LAYERS, ".zip"):
         return [read_label_layer(layer, path) for layer in read_layers(path)]
     if suffix in TABLES:
-        rows = read_rows(path)
-        check_label_count(path, len(rows) - 1)
+        rows = read_rows(path, POSITION_COLUMNS)
         return [read_yolo(rows, path)] if suffix == ".txt" and is_yolo(rows) else read_label_table(rows, path)
     if suffix == ".xml":
         return read_xml(parse_xml(read_text(path), path), path)
@@ -78,6 +87,11 @@ def _read(path: Path) -> list[Drawing]:
         if "features" in document:
             return [read_label_layer(parse_geojson(document, path), path)]
     raise NotLabels(f"{path} is not a label file. Use Labelme, YOLO, COCO, Pascal VOC, a table of points or GeoJSON.")
+
+
+def _check_limit(path: Path, pattern: bytes) -> None:
+    """Count the labels without parsing them, which would take many times the file's size in memory."""
+    check_shape_count(path, sum(1 for _ in re.finditer(pattern, read_bytes(path))))
 
 
 def _write_yolo(path: Path, labels: Labels, size: tuple[int, int]) -> None:

@@ -11,31 +11,28 @@ from PIL import ImageFile
 
 from msdetect.core.files import atomic
 from msdetect.core.labels import Labels
-from msdetect.labels.drawing import COMPLETE, Drawing, check_label_count, mention_skipped, named_shapes, outline
+from msdetect.labels.drawing import COMPLETE, Drawing, join_groups, named_shapes, note_skipped, outline
 
-ACCEPTED = "accepted"  # The flag by which a person vouches for a picture without changing it.
+ACCEPTED = "accepted"  # The flag by which a person accepts a picture's labels without changing them.
 LINK = "msdetect"  # Labelme keeps keys that it does not know when it saves.
 UNSAVED_VERSION = "0.0.0"  # Labelme puts its own here when it saves.
 
 
 def read_labelme(document: dict[str, Any], path: Path) -> Drawing:
-    check_label_count(path, len(document["shapes"]))
-    shapes, classes, skipped = [], [], []
+    marks, skipped = [], []
     for shape in document["shapes"]:
         kind = shape.get("shape_type") or "polygon"
         points = [[float(x), float(y)] for x, y in shape["points"]]
         if not all(math.isfinite(x + y) for x, y in points):
             raise ValueError("a coordinate is not a number")
         found = _geometries(kind, points)
-        shapes += found
-        classes += [str(shape.get("label") or "")] * len(found)
+        marks += [(part, str(shape.get("label") or ""), shape.get("group_id")) for part in found]
         skipped += [] if found else [kind]
-    mention_skipped(path, skipped)
+    note_skipped(path, skipped)
     flags = {name.casefold() for name, is_set in (document.get("flags") or {}).items() if is_set}
     return Drawing.of(
         path,
-        shapes,
-        classes,
+        *join_groups(marks),
         image=str(document.get("imagePath") or "") or None,
         size=_size(document),
         is_accepted=bool(flags & {ACCEPTED, COMPLETE}),

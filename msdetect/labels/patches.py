@@ -15,7 +15,7 @@ from msdetect.core.files import PathLike, fingerprint
 from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
 from msdetect.core.plants import Plants
-from msdetect.formats.vectors import read_json
+from msdetect.formats.documents import read_json
 from msdetect.imagery.pictures import picture
 from msdetect.imagery.scene import Scene
 from msdetect.labels.drawing import Drawing, NotLabels

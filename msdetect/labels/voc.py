@@ -1,13 +1,14 @@
 """Pascal VOC, and CVAT's XML for images."""
 
+import math
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import shapely
-from shapely.affinity import rotate, scale
+from shapely.affinity import scale
 
 from msdetect.core.errors import InputError
-from msdetect.labels.drawing import Drawing, NotLabels, mention_skipped, outline
+from msdetect.labels.drawing import Drawing, NotLabels, join_groups, note_skipped, outline, turned
 
 
 def read_xml(root: Element, path: Path) -> list[Drawing]:
@@ -22,20 +23,30 @@ def read_xml(root: Element, path: Path) -> list[Drawing]:
 
 def _read_voc(root: Element, path: Path) -> Drawing:
     objects = [entry for entry in root.findall("object") if entry.findtext("deleted", "0").strip() != "1"]
-    shapes = []
-    for entry in objects:
-        if corners := entry.findall("polygon/pt"):  # The LabelMe web tool's XML, which CVAT also writes.
-            shapes.append(outline([_numbers(corner, "x", "y") for corner in corners]))
-        else:
-            shapes.append(shapely.box(*_numbers(entry, "bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax")))
+    marks = [(shape, entry.findtext("name", "")) for entry in objects if (shape := _voc_shape(entry))]
     width, height = (int(float(root.findtext(f"size/{side}") or 0)) for side in ("width", "height"))
     return Drawing.of(
         path,
-        shapes,
-        [entry.findtext("name", "") for entry in objects],
+        [shape for shape, _ in marks],
+        [name for _, name in marks],
         image=root.findtext("filename", "").strip() or None,
         size=(width, height) if width and height else None,
+        is_accepted=not marks,
     )
+
+
+def _voc_shape(entry: Element) -> shapely.Geometry | None:
+    """None for an empty object or a box of zeros, which some programs give to a bare image."""
+    if corners := entry.findall("polygon/pt"):  # The LabelMe web tool's XML, which CVAT also writes.
+        return outline([_numbers(corner, "x", "y") for corner in corners])
+    if (box := entry.find("robndbox")) is not None:  # roLabelImg's.
+        x, y, width, height, radians = _numbers(box, "cx", "cy", "w", "h", "angle")
+        return turned(shapely.box(x - width / 2, y - height / 2, x + width / 2, y + height / 2), math.degrees(radians))
+    if not "".join(entry.itertext()).strip():
+        return None
+    bounds = _numbers(entry, "bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax")
+    degrees = float(entry.findtext("attributes/attribute[name='rotation']/value") or 0)  # CVAT's.
+    return None if set(bounds) in ({0}, {-1}) else turned(shapely.box(*bounds), degrees)
 
 
 def _numbers(element: Element, *children: str) -> list[float]:
@@ -43,12 +54,11 @@ def _numbers(element: Element, *children: str) -> list[float]:
 
 
 def _read_cvat_image(image: Element, path: Path) -> Drawing:
-    marks = [(shape, element.get("label", "")) for element in image for shape in _cvat_shapes(element)]
-    mention_skipped(path, [element.tag for element in image if element.tag in ("polyline", "cuboid", "skeleton")])
+    marks = [(shape, mark.get("label", ""), mark.get("group_id")) for mark in image for shape in _cvat_shapes(mark)]
+    note_skipped(path, [element.tag for element in image if element.tag in ("polyline", "cuboid", "skeleton")])
     return Drawing.of(
         path,
-        [shape for shape, _ in marks],
-        [name for _, name in marks],
+        *join_groups(marks),
         image=image.attrib["name"],
         size=(int(image.attrib["width"]), int(image.attrib["height"])),
     )
@@ -70,4 +80,4 @@ def _cvat_shapes(element: Element) -> list[shapely.Geometry]:
         shape = shapely.box(left, top, left + width, top + height)
     else:
         return []
-    return [rotate(shape, float(element.get("rotation", 0)))]
+    return [turned(shape, float(element.get("rotation", 0)))]

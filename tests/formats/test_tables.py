@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook, load_workbook
 
 from msdetect.core.errors import InputError
-from msdetect.formats import tables
+from msdetect.formats import documents
 from msdetect.formats.tables import read_table, write_table
 from msdetect.labels.plot_values import plot_values
 
@@ -127,7 +127,7 @@ def test_bad_files_are_refused(tmp_path, monkeypatch):
     (tmp_path / "t.xlsx").write_text("plot,n\n")
     with pytest.raises(InputError, match="not a readable Excel workbook"):
         read_table(tmp_path / "t.xlsx")
-    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 3)
+    monkeypatch.setattr(documents, "MAX_FILE_BYTES", 3)
     with pytest.raises(InputError, match="the limit is"):
         read_table(tmp_path / "t.xlsx")
 

@@ -6,8 +6,15 @@ import pytest
 import shapely
 
 from msdetect.core.errors import InputError
-from msdetect.core.grid import reproject
-from msdetect.formats.vectors import read_areas, read_features, read_layers, write_features, write_layers
+from msdetect.core.grid import Grid, reproject
+from msdetect.formats.vectors import (
+    areas_in_pixels,
+    read_areas,
+    read_features,
+    read_layers,
+    write_features,
+    write_layers,
+)
 
 UTM = "EPSG:32648"
 PLOTS = shapely.box([500_000, 500_020], 2_700_000, [500_010, 500_030], 2_700_005)
@@ -56,12 +63,12 @@ def test_nothing_to_write(tmp_path, suffix):
 
 def test_pixels_drawn_in_qgis_are_flipped(tmp_path):
     path = geojson(tmp_path / "a.geojson", [[0, -10], [50, -10], [50, -40], [0, -10]])
-    assert read_areas(path).shapes[0].bounds == (0, 10, 50, 40)
+    assert areas_in_pixels(read_areas(path), Grid(60, 60)).shapes[0].bounds == (0, 10, 50, 40)
 
 
-def test_a_bow_tie_is_repaired(tmp_path):
+def test_corners_in_the_wrong_order_give_the_whole_plot(tmp_path):
     path = geojson(tmp_path / "a.geojson", [[0, 0], [10, 10], [10, 0], [0, 10], [0, 0]])
-    assert read_areas(path).shapes[0].area == 50
+    assert read_areas(path).shapes[0].area == 100
 
 
 def test_kmz(tmp_path):

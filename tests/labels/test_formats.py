@@ -16,8 +16,8 @@ from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
 from msdetect.core.plants import Plants
+from msdetect.formats import documents
 from msdetect.imagery.sources import open_scene
-from msdetect.labels import drawing
 from msdetect.labels.dataset import convert_labels, find_labelled
 from msdetect.labels.formats import FORMATS, read_drawings, write_labels
 from msdetect.labels.patches import read_patch, write_patch
@@ -163,7 +163,7 @@ def test_bad_labels_name_their_cause(tmp_path, name, text, cause):
 
 
 def test_too_many_labels(tmp_path, monkeypatch):
-    monkeypatch.setattr(drawing, "MAX_LABELS", 2)
+    monkeypatch.setattr(documents, "MAX_SHAPES", 2)
     with pytest.raises(InputError, match="the limit is 2"):
         labels_of(tmp_path, "a.txt", "1,2\n" * 3)
 
