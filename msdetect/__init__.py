@@ -1,26 +1,32 @@
-"""Count plants in drone imagery. Each command is a function here, imported on first use."""
+"""Count plants in drone imagery.
+
+`open_scene`, `load_model` and `count_scene` work on values in memory. Each command is also a function here, which
+writes files and returns a dictionary. Every name is imported on first use.
+"""
 
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
-_WORKFLOWS = (
-    "compare",
-    "convert",
-    "count",
-    "demo",
-    "evaluate",
-    "info",
-    "label",
-    "plots",
-    "report",
-    "simulate",
-    "slice",
-    "stack",
-    "train",
-)
-_HOMES = {name: f"workflows.{name}" for name in _WORKFLOWS} | {"InputError": "core.errors"}
+_COMMANDS = "compare convert count demo evaluate info label plots report simulate slice stack train"
+_HOMES = {name: f"workflows.{name}" for name in _COMMANDS.split()} | {
+    "Areas": "core.areas",
+    "Count": "core.count",
+    "InputError": "core.errors",
+    "Model": "core.model",
+    "Note": "core.notes",
+    "Plants": "core.plants",
+    "Project": "core.project",
+    "Scene": "imagery.scene",
+    "Stand": "field.stand",
+    "count_scene": "workflows.count_scene",
+    "find_stand": "field.stand",
+    "load_model": "core.model",
+    "open_scene": "imagery.sources",
+    "read_count": "reporting.results",
+}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
@@ -30,4 +36,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(_HOMES)
+    return __all__

@@ -36,7 +36,7 @@ def test_a_model_counts_as_it_did_and_its_result_opens(project, kind):
     assert stored.total > 20
     assert msdetect.count("field.tif", model=f"{kind}.msd")["count"] == pytest.approx(stored.total, rel=0.02)
     assert msdetect.report(kind)["count"] == pytest.approx(stored.total, abs=0.1)
-    assert restore(model.read_model(f"{kind}.msd")).state_dict()
+    assert restore(model.load_model(f"{kind}.msd")).state_dict()
 
 
 def test_a_patch_still_finds_its_imagery_and_plants(project):

@@ -36,6 +36,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Sweeping the libraries' objects for cycles, as they load and at the end, would take a tenth of a small count.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(lambda: "torch" in sys.modules or gc.freeze())  # torch's bindings complain of what is not swept.
     _spare_the_user_gdals_garbled_remarks()
     application()(prog_name="msdetect")

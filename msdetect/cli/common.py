@@ -1,18 +1,21 @@
-"""What the commands share: options, progress on standard error, and one result on standard output."""
+"""What the commands share: their making from options, progress on standard error, and one result on standard output."""
 
+import inspect
 import json
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from types import GenericAlias
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from msdetect.core.errors import InputError, explained
+import msdetect
+from msdetect.core.errors import explained, is_expected
 from msdetect.core.progress import listen
+from msdetect.options.declaration import Declared, Options, declarations
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -29,35 +32,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+WordReader = Callable[[typer.Context], dict[str, Any]]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
-Force = Annotated[bool, typer.Option("--force", help="Replace an existing output.")]
-Seed = Annotated[int, typer.Option(min=0, help="Seed for everything random.")]
-Bands = Annotated[str | None, typer.Option(metavar="SET", help="A band set such as RGN or Band-7, or R,G,NIR.")]
-SourceBands = Annotated[str | None, typer.Option(metavar="R,G,B,NIR", help="The order of the bands in the raster.")]
-Boundary = Annotated[Path | None, typer.Option(metavar="SHAPES", help="Use only the ground inside these polygons.")]
-Plots = Annotated[Path | None, typer.Option(metavar="SHAPES", help="Plot boundaries.")]
-Classes = Annotated[str | None, typer.Option(metavar="A,B", help="The label classes that are plants.")]
-Conf = Annotated[float | None, typer.Option(min=0.001, max=1, help="Confidence threshold, instead of the model's.")]
-Model = Annotated[str | None, typer.Option(metavar="M.msd", help="A model, or 'starter'. Default: newest in models/.")]
-Preset = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A paper's own settings: tobacco-paper, soybean-paper.")
-]
-Device = Annotated[str, typer.Option(metavar="NAME", help="cpu, cuda, or auto: a GPU where it is faster.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
-Val = Annotated[Path | None, typer.Option(metavar="DATA", help="Labelled imagery on which to calibrate.")]
-Tile = Annotated[int | None, typer.Option(help="A tile's side in the model's working pixels. Default: 640.")]
-Overlap = Annotated[int, typer.Option(help="How far tiles overlap, in the same pixels.")]
-Merge = Annotated[str | None, typer.Option(metavar="RULE", help="How seams are merged: strip or paper.")]
-PlotId = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that names the plots.")]
-Radius = Annotated[
-    str | None, typer.Option(metavar="6m|12px", help="Match within this distance. Default: from point labels' spacing.")
-]
-Weights = Annotated[str | None, typer.Option(metavar="W", help="Start from an .msd, a .pt, starter or none.")]
-Minutes = Annotated[float | None, typer.Option(metavar="M", help="Train a model for this long.")]
-Epochs = Annotated[int | None, typer.Option(help="Pass over the labelled ground this many times.")]
-Batch = Annotated[int | None, typer.Option(help="Crops in a step.")]
-Traits = Annotated[Path | None, typer.Option(metavar="TABLE", help="The plots' traits, a line for each.")]
-Stratify = Annotated[str | None, typer.Option(metavar="COLUMN", help="Spread held-out plots over a trait.")]
 
 
 @app.callback()
@@ -75,13 +51,57 @@ def running() -> Iterator[None]:
     try:
         with listen(display.advance):
             yield
-    except (InputError, OSError, MemoryError) as error:
+    except Exception as error:
+        if not is_expected(error):
+            raise
         display.end_bars()
         print(f"Error: {explained(error)}", file=sys.stderr)
         raise typer.Exit(BAD_INPUT) from error
     finally:
         display.end_bars()
         logger.removeHandler(display)
+
+
+def command(options: type[Options], read_words: WordReader | None = None) -> Callable[[Callable[..., str]], None]:
+    """Add the command that has the decorated function's name and help, and these options.
+
+    The function puts the workflow's result into words. Its other parameters are options of the command line alone.
+    `read_words` takes the words that are no option, and returns values for some of the options.
+    """
+
+    def register(in_words: Callable[..., str]) -> None:
+        own = dict(list(inspect.signature(in_words).parameters.items())[1:])
+
+        def run(context: typer.Context, **given: Any) -> None:
+            values = {declared.name: given[declared.name] for declared in declarations(options)}
+            with running():
+                result = getattr(msdetect, in_words.__name__)(**values | (read_words(context) if read_words else {}))
+                text = in_words(result, **{name: given[name] for name in own})
+            show(given["as_json"], result, text)
+            if result.get("failed"):
+                raise typer.Exit(BAD_INPUT)
+
+        common = {"as_json": _parameter("as_json", Json, False), "context": _parameter("context", typer.Context)}
+        extra = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (own | common).values()]
+        vars(run)["__signature__"] = inspect.Signature([*map(_declared_parameter, declarations(options)), *extra])
+        settings = {"allow_extra_args": True, "ignore_unknown_options": True} if read_words else None
+        app.command(in_words.__name__, help=in_words.__doc__, context_settings=settings)(run)
+
+    return register
+
+
+def _declared_parameter(declared: Declared) -> inspect.Parameter:
+    option = declared.option
+    shown: dict[str, Any] = {"help": option.help, "metavar": option.metavar or "|".join(option.choices) or None}
+    flags = [declared.flag, *filter(None, [option.short])] if declared.default is not True else []  # Or --x/--no-x.
+    usage = typer.Argument(**shown) if declared.is_argument else typer.Option(*flags, **shown)
+    kind = GenericAlias(list, declared.kind) if option.is_repeated else declared.kind
+    default = inspect.Parameter.empty if declared.default is ... else declared.default
+    return _parameter(declared.name, Annotated[kind, usage], default)
+
+
+def _parameter(name: str, annotation: Any, default: Any = inspect.Parameter.empty) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
 def show(as_json: bool, result: dict[str, Any], text: str) -> None:

@@ -1,29 +1,12 @@
+"""`msdetect compare`."""
+
 from itertools import groupby
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
-from msdetect.cli.common import (
-    BAD_INPUT,
-    Batch,
-    Classes,
-    Device,
-    Epochs,
-    Json,
-    Minutes,
-    Preset,
-    Radius,
-    Scheduler,
-    Seed,
-    SourceBands,
-    Stratify,
-    Traits,
-    Weights,
-    app,
-    running,
-    show,
-)
+from msdetect.cli.common import command
+from msdetect.options.compare import CompareOptions
 
 _COLUMNS = {
     "precision": "precision {:6.1%}",
@@ -36,49 +19,9 @@ _COLUMNS = {
 }
 
 
-@app.command()
-def compare(
-    data: Annotated[
-        list[Path] | None, typer.Argument(metavar="[DATA]...", help="Labelled imagery. A subfolder is a date.")
-    ] = None,
-    test: Annotated[
-        Path | None, typer.Option(metavar="DATA", help="What to test on. Default: a fifth of DATA.")
-    ] = None,
-    tables: Annotated[
-        list[str] | None,
-        typer.Option(metavar="A,B", help="Of bands, mixed, architectures, subimages, tasks, detectors and colour."),
-    ] = None,
-    bands: Annotated[
-        list[str] | None, typer.Option(metavar="SET", help="A band set; repeat for more. Default: all that fit.")
-    ] = None,
-    arch: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Architectures. Default: the papers'.")] = None,
-    traits: Traits = None,
-    task: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Traits for a regressor to classify.")] = None,
-    stratify: Stratify = None,
-    preset: Preset = None,
-    weights: Weights = None,
-    minutes: Minutes = None,
-    epochs: Epochs = None,
-    batch: Batch = None,
-    seeds: Annotated[int, typer.Option(help="How many times each model is trained.")] = 3,
-    seed: Seed = 0,
-    radius: Radius = None,
-    classes: Classes = None,
-    source_bands: SourceBands = None,
-    device: Device = "auto",
-    scheduler: Scheduler = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say how many runs and how long, and stop.")] = False,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Default: in comparisons/.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
+@command(CompareOptions)
+def compare(result: dict[str, Any]) -> str:
     """Compare band sets, dates and architectures, as the papers do."""
-    options = {name: value for name, value in locals().items() if name not in ("as_json", "data")}
-    from msdetect.workflows.compare import compare as run
-
-    with running():
-        result = run(data or ".", **options)
     for failure in result["failed"]:
         typer.echo(f"Error: {failure['run']}: {failure['error']}", err=True)
     blocks = [
@@ -86,10 +29,8 @@ def compare(
         for table, rows in result["tables"].items()
         for date, part in groupby(rows, lambda row: row["date"])
     ]
-    ending = "Nothing was trained." if dry_run else f"Tables and charts are in {result['folder']}"
-    show(as_json, result, "\n\n".join([*blocks, ending]))
-    if result["failed"]:
-        raise typer.Exit(BAD_INPUT)
+    ending = f"Tables and charts are in {result['folder']}" if result["folder"] else "Nothing was trained."
+    return "\n\n".join([*blocks, ending])
 
 
 def _block(table: str, date: str, rows: list[dict[str, Any]]) -> str:

@@ -1,53 +1,16 @@
-from pathlib import Path
-from typing import Annotated, Any
+"""`msdetect count`."""
+
+from typing import Any
 
 import typer
 
-from msdetect.cli.common import (
-    BAD_INPUT,
-    Boundary,
-    Conf,
-    Device,
-    Json,
-    Merge,
-    Model,
-    Overlap,
-    PlotId,
-    Plots,
-    Preset,
-    Scheduler,
-    SourceBands,
-    Tile,
-    app,
-    running,
-    show,
-)
+from msdetect.cli.common import command
+from msdetect.options.count import CountOptions
 
 
-@app.command()
-def count(
-    scenes: Annotated[list[Path], typer.Argument(metavar="SCENE...", help="Mosaics, flights, or folders of images.")],
-    model: Model = None,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where results go.")] = Path("counts"),
-    tile: Tile = None,
-    overlap: Overlap = 60,
-    merge: Merge = None,
-    conf: Conf = None,
-    preset: Preset = None,
-    boundary: Boundary = None,
-    plots: Plots = None,
-    plot_id: PlotId = None,
-    source_bands: SourceBands = None,
-    device: Device = "auto",
-    scheduler: Scheduler = None,
-    as_json: Json = False,
-) -> None:
+@command(CountOptions)
+def count(result: dict[str, Any]) -> str:
     """Count the plants in whole scenes, each plant once."""
-    options = {name: value for name, value in locals().items() if name != "as_json"}
-    from msdetect.workflows.count import count as run
-
-    with running():
-        result = run(**options)
     for scene in result["scenes"]:
         for doubt in scene["doubts"]:
             typer.echo(f"Warning: {scene['path']}: {doubt}", err=True)
@@ -56,14 +19,16 @@ def count(
     lines = [_line(scene) for scene in result["scenes"]]
     if len(lines) > 1 and result["count"] is not None:
         lines.append(f"Total: {result['count']:,.0f} plants")
-    show(as_json, result, "\n".join(lines))
-    if result["failed"]:
-        raise typer.Exit(BAD_INPUT)
+    if result["table"]:
+        lines.append(f"The table of all scenes is {result['table']}")
+    return "\n".join(lines)
 
 
 def _line(scene: dict[str, Any]) -> str:
     details = [f"{plants:,} {name}" for name, plants in scene["classes"].items()] if scene["classes"] else []
     details = details if len(details) > 1 else []
+    if any(scene["by_hand"].values()):
+        details.append("{added:,} added and {removed:,} removed by hand".format(**scene["by_hand"]))
     if scene.get("trait"):
         details.append(f"{scene['trait']}, probability {scene['trait_probability']:.2f}")
     aside = f" ({', '.join(details)})" if details else ""

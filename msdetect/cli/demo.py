@@ -1,26 +1,15 @@
-from pathlib import Path
-from typing import Annotated
+"""`msdetect demo`."""
 
-import typer
+from typing import Any
 
-from msdetect.cli.common import Force, Json, Seed, app, running, show
+from msdetect.cli.common import command
+from msdetect.options.demo import DemoOptions
 
 
-@app.command()
-def demo(
-    directory: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: msdetect-demo.")] = None,
-    minutes: Annotated[float, typer.Option(metavar="M", help="How long to train.")] = 1.5,
-    seed: Seed = 0,
-    force: Force = False,
-    as_json: Json = False,
-) -> None:
+@command(DemoOptions)
+def demo(result: dict[str, Any]) -> str:
     """Simulate a field, then stack, train and count it."""
-    from msdetect.workflows.demo import demo as run
-
-    with running():
-        result = run(directory, minutes=minutes, seed=seed, force=force)
-    text = (
+    return (
         f"Counted {result['count']:,} plants in a simulated plot that holds {result['truth']:,} "
         f"({result['count'] / result['truth'] - 1:+.1%}). See {result['preview']}"
     )
-    show(as_json, result, text)

@@ -1,29 +1,17 @@
 """`msdetect info`."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from msdetect.cli.common import Json, SourceBands, app, running, show
+from msdetect.cli.common import command
 from msdetect.core.errors import some_of
+from msdetect.options.info import InfoOptions
 
 
-@app.command()
-def info(
-    path: Annotated[Path, typer.Argument(help="A scene, a folder, a label file or a model.")],
-    source_bands: SourceBands = None,
-    as_json: Json = False,
-) -> None:
+@command(InfoOptions)
+def info(result: dict[str, Any]) -> str:
     """Show what msdetect sees in a scene, label file or model."""
-    from msdetect.workflows.info import info as workflow
-
-    with running():
-        result = workflow(path, source_bands=source_bands)
-    lines = [
-        f"{key.replace('_', ' ')}: {_in_words(value)}" for key, value in result.items() if value not in (None, [], {})
-    ]
-    show(as_json, result, "\n".join(lines))
+    shown = {key: value for key, value in result.items() if key != "notes" and value not in (None, [], {})}
+    return "\n".join(f"{key.replace('_', ' ')}: {_in_words(value)}" for key, value in shown.items())
 
 
 def _in_words(value: Any) -> str:

@@ -1,34 +1,23 @@
 """`msdetect label`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from msdetect.cli.common import Boundary, Conf, Json, Model, Seed, SourceBands, app, running, show
+from msdetect.cli.common import Json, command
+from msdetect.options.label import LabelOptions
 
 
-@app.command()
+@command(LabelOptions)
 def label(
-    scene: Annotated[Path, typer.Argument(help="A mosaic, or a flight's folder.")],
-    model: Model = None,
-    patches: Annotated[int, typer.Option(metavar="N", help="How many patches to add.")] = 6,
-    conf: Conf = None,
-    boundary: Boundary = None,
-    source_bands: SourceBands = None,
-    seed: Seed = 0,
+    result: dict[str, Any],
     no_open: Annotated[bool, typer.Option("--no-open", help="Do not open Labelme.")] = False,
     as_json: Json = False,
-) -> None:
+) -> str:
     """Suggest plants on a few patches, for you to correct."""
-    from msdetect.workflows.label import label as workflow
     from msdetect.workflows.label import open_in_labelme
 
-    with running():
-        result = workflow(
-            scene, model=model, patches=patches, conf=conf, boundary=boundary, source_bands=source_bands, seed=seed
-        )
-        is_open = result["unchecked"] and not (no_open or as_json) and open_in_labelme(result["folder"])
+    is_open = result["unchecked"] and not (no_open or as_json) and open_in_labelme(result["folder"])
     folder, added = result["folder"], len(result["patches"])
     lines = [f"New patches in {folder}/: {added}, with {result['count']:,} plants suggested by {result['model']}."]
     if result["unchecked"]:
@@ -37,4 +26,4 @@ def label(
             f"Correct the patches {where}.",
             "Save each one, or tick its 'accepted' flag. Then run `msdetect train`.",
         ]
-    show(as_json, result, "\n".join(lines))
+    return "\n".join(lines)

@@ -12,7 +12,11 @@ from msdetect.core.grid import Grid
 
 @dataclass(frozen=True, eq=False)
 class Areas:
-    """An array of shapely polygons, in map coordinates where there is a `crs` and otherwise in pixels."""
+    """Polygons with attributes, such as plots or a boundary.
+
+    `shapes` is an array of shapely polygons: in map coordinates where there is a `crs`, and otherwise in pixels.
+    `attributes` has a list of texts for each column. `Areas.of(shapes, crs)` makes one without attributes.
+    """
 
     shapes: np.ndarray
     attributes: dict[str, list[str]] = field(default_factory=dict)  # One value a shape, as the user typed it.

@@ -1,5 +1,6 @@
 """Errors that a user can act on, and their words."""
 
+import re
 import sys
 import zipfile
 import zlib
@@ -15,12 +16,25 @@ class InputError(ValueError):
     """Bad input. The message names the file, the cause and the remedy."""
 
 
-def explained(error: InputError | OSError | MemoryError) -> str:
-    """With a remedy, which the system's own errors lack."""
+def is_expected(error: BaseException) -> bool:
+    """Whether the input or the machine caused it, and not a fault in msdetect."""
+    return isinstance(error, InputError | OSError) or _is_lack_of_memory(error)
+
+
+def _is_lack_of_memory(error: BaseException) -> bool:
+    """torch, OpenVINO and OpenCV each raise errors of their own."""
+    is_said = re.search(r"out of memory|(can't|failed to) allocate|bad.alloc", str(error), re.IGNORECASE)
+    return isinstance(error, MemoryError) or bool(is_said)
+
+
+def explained(error: BaseException) -> str:
+    """The error as a message with a remedy."""
     if isinstance(error, InputError):
         return str(error)
-    if isinstance(error, MemoryError):
-        return "There is not enough memory. Close other programs, or work on a part of the field with --boundary."
+    if _is_lack_of_memory(error):
+        return "There is not enough memory. Close other programs, or work on a part of the field."
+    if not isinstance(error, OSError):
+        return f"msdetect met a fault of its own ({error!r}). Please report it."
     return f"{str(error).rstrip('.')}. Check the path, your right to write there, and the free space on its disk."
 
 

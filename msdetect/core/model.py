@@ -42,7 +42,7 @@ class Foliage(BaseModel):
 class Card(BaseModel):
     """What a network expects of its input, and how its output becomes a count."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
 
     format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
     arch: str
@@ -91,6 +91,11 @@ class Card(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A trained network, from `load_model` or `train_model`.
+
+    `card` says what it expects and how well it counted: see its `bands`, `classes` and `validation`.
+    """
+
     name: str
     card: Card
     parts: dict[str, bytes] = field(repr=False)
@@ -105,19 +110,23 @@ class Model:
         changes = {key: value for key, value in changes.items() if value is not None}
         return replace(self, card=self.card.with_changes(**changes)) if changes else self
 
+    def save(self, path: PathLike) -> None:
+        """Write it as an .msd file, replacing any file of that name."""
+        write_model(self, Path(path))
+
     def summary(self) -> dict[str, Any]:
         return {"name": self.name, "id": self.id, "arch": self.card.arch, "validation": self.card.validation}
 
 
-def read_model(path: PathLike) -> Model:
-    """A model file, or the one that ships with msdetect if `path` is "starter"."""
+def load_model(path: PathLike) -> Model:
+    """Read an .msd file. "starter" gives the general model that comes with msdetect, which fits any bands."""
     path = STARTER if path == "starter" else Path(path)
     if not path.is_file():
         raise InputError(f"There is no model at {path}. Check the path, or make one with `msdetect train`.")
     try:
         with zipfile.ZipFile(path) as archive:
             parts = {name: _read_part(archive, name) for name in {CARD, WEIGHTS, *archive.namelist()} & {*_MAX_BYTES}}
-        return Model(path.name, Card.model_validate_json(parts.pop(CARD)), parts)
+        return Model("starter" if path == STARTER else path.name, Card.model_validate_json(parts.pop(CARD)), parts)
     except ValidationError as error:
         problem = error.errors()[0]
         if problem["loc"] == ("format_version",):
@@ -126,6 +135,9 @@ def read_model(path: PathLike) -> Model:
     except ZIP_ERRORS as error:
         remedy = "Bring it in with `msdetect convert`" if path.suffix == ".pt" else "Copy or train it again"
         raise InputError(f"{path} is not a whole msdetect model ({error}). {remedy}.") from error
+
+
+read_model = load_model
 
 
 def _read_part(archive: zipfile.ZipFile, name: str) -> bytes:

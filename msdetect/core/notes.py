@@ -80,5 +80,7 @@ def notes_context() -> Context:
 
 
 def _plain(value: Any) -> Figure:
+    if isinstance(value, Note):
+        return value
     value = value.item() if hasattr(value, "item") else value  # A NumPy number.
     return value if isinstance(value, int | float) else str(value)

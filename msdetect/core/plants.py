@@ -12,11 +12,16 @@ ONE_CLASS = ("plant",)
 
 @dataclass(frozen=True, eq=False)
 class Plants:
-    """Boxes (left, top, right, bottom) in a grid's pixels. A point label is a box of no size."""
+    """Plants as parallel arrays, in a scene's pixels: x runs right and y down from the top left corner.
+
+    `boxes` is (n, 4): left, top, right and bottom. A point label is a box of no size. `scores` is each plant's
+    confidence from 0 to 1, and `classes` its index into `names`. `centres` and `sizes` follow from the boxes.
+    Indexing with a mask, an index array or a slice gives a `Plants`.
+    """
 
     boxes: np.ndarray
     scores: np.ndarray
-    classes: np.ndarray  # Indices into `names`.
+    classes: np.ndarray
     names: tuple[str, ...] = ONE_CLASS
 
     def __post_init__(self) -> None:
@@ -77,6 +82,19 @@ class Plants:
     @property
     def is_point(self) -> np.ndarray:
         return self.sizes.sum(axis=1) == 0
+
+    @property
+    def class_names(self) -> np.ndarray:
+        """The name of each plant's class."""
+        return np.array(self.names, object)[self.classes]
+
+    @property
+    def names_in_use(self) -> tuple[str, ...]:
+        return tuple(name for name, plants in self.per_class().items() if plants)
+
+    def of_classes(self, names: Sequence[str]) -> "Plants":
+        """Only the plants of these classes."""
+        return self[np.array([name in names for name in self.names], bool)[self.classes]].with_names(tuple(names))
 
     def per_class(self) -> dict[str, int]:
         return dict(zip(self.names, np.bincount(self.classes, minlength=len(self.names)).tolist()))

@@ -10,7 +10,7 @@ import shapely
 
 from msdetect.core.areas import Areas
 from msdetect.core.cells import STRIDE, WINDOW
-from msdetect.core.count import Count, CountMap
+from msdetect.core.count import Count, CountMap, Overview
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.model import WITH_ATTENTION, Card, Model
@@ -29,8 +29,9 @@ from msdetect.counting.tiles import Tiling
 from msdetect.imagery.brightness import FILL
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.working import WorkingImage
+from msdetect.options.common import OVERLAP
 
-TILE, OVERLAP = 640, 60
+TILE = 640
 _REGRESSOR_TILE = 1024  # PlotCounter sees this much in a gigabyte.
 _REGRESSOR_OVERLAP = 2 * WINDOW  # Half a window of context on each side of every window that a tile owns.
 _SMALL_PIXELS = 4e6  # Counting a scene this small costs little more than probing its scale would.
@@ -131,6 +132,7 @@ def _gather(scan: Scan, results: Iterator[Scanned], region: shapely.Geometry | N
     parts = shapely.get_parts(ground if region is None else ground & region)
     covered = Areas(parts[shapely.area(parts) > 0])
     count = Count(scene.path, scene.grid, covered, bands=scene.bands, date=scene.date, model=model.summary())
+    count = replace(count, scene=scene, signature=scene.signature, overview=Overview(overview, scale / scan.shrinkage))
     counted = TiledCount(count, scan.image, overview, scale / scan.shrinkage, scan.tiling.boxes / np.tile(scale, 2))
     return (_with_plants if scan.card.is_detector else _with_count_map)(counted, scan, outputs, region)
 

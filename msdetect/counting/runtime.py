@@ -11,7 +11,6 @@ import numpy as np
 from msdetect.core.errors import InputError
 from msdetect.core.model import Card, Model
 
-DEVICES = ("auto", "cpu", "cuda")
 _PIXELS_WORTH_A_GPU = 50e6  # Working pixels that a CPU counts in the time that torch and CUDA take to start.
 _loading = threading.Lock()
 
@@ -31,8 +30,6 @@ class Runtime(Protocol):
 
 def choose_device(device: str, pixels: float = float("inf")) -> str:
     """The device, cpu or cuda, for this many working pixels. torch is imported only if there may be a GPU."""
-    if device not in DEVICES:
-        raise InputError(f"Unknown device {device!r}. Give --device {', '.join(DEVICES)}.")
     if device == "cpu" or (device == "auto" and (pixels < _PIXELS_WORTH_A_GPU or not shutil.which("nvidia-smi"))):
         return "cpu"
     import torch

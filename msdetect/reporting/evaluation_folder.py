@@ -1,44 +1,30 @@
-"""The folder that `evaluate` or `compare` writes: tables, pictures, and a record that lists them."""
+"""The folder that `evaluate` or `compare` writes, and its tables."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, numbered
 from msdetect.evaluation.figures import Row
 from msdetect.formats.tables import write_table
-from msdetect.reporting.records import earlier_record, recorded
+from msdetect.reporting.result_folder import ResultFolder
 
 
-@dataclass(frozen=True)
-class ResultFolder:
-    path: Path
-    record_name: str
-    sources: list[str]
+@contextmanager
+def evaluation_folder(
+    output: PathLike | None, default: Path, record_name: str, data: Sequence[Path]
+) -> Iterator[tuple[ResultFolder, Row]]:
+    """`output`, or the first name like `default` that no other data has taken; and the start of its record."""
+    subject = {"data": sorted(str(path.resolve()) for path in data)}
+    choices = numbered(default) if output is None else _only(Path(output))
+    with ResultFolder.claim(choices, record_name, subject if output is None else {}) as folder:
+        yield folder, subject | {"folder": str(folder.path)}
 
-    @classmethod
-    def choose(cls, output: PathLike | None, default: Path, record: str, data: Sequence[PathLike]) -> "ResultFolder":
-        """`output` if it holds nothing or an earlier result; else the first such name that no other data has taken."""
-        sources = sorted(str(Path(path).resolve()) for path in data)
-        if output is None:
-            folders = (cls(path, record, sources) for path in numbered(default))
-            return next(one for one in folders if one._is_empty() or one._earlier().get("data") == sources)
-        folder = cls(Path(output), record, sources)
-        if not folder._is_empty() and not folder._earlier():
-            raise InputError(f"{output} already holds other files. Give -o a new or empty folder.")
-        return folder
 
-    def rewriting(self, result: Row) -> AbstractContextManager[Path]:
-        result |= {"data": self.sources, "folder": str(self.path)}
-        return recorded(self.path / self.record_name, result)
-
-    def _is_empty(self) -> bool:
-        return not self.path.exists() or (self.path.is_dir() and all(p.name[0] == "." for p in self.path.iterdir()))
-
-    def _earlier(self) -> Row:
-        return earlier_record(self.path / self.record_name)
+def _only(output: Path) -> Iterator[Path]:
+    yield output
+    raise InputError(f"{output} already holds other files. Give -o a new or empty folder.")
 
 
 def write_rows(path: Path, rows: Sequence[Row]) -> None:

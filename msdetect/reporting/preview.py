@@ -3,28 +3,25 @@
 import cv2
 import numpy as np
 
-from msdetect.core.count import CountMap
-from msdetect.counting.counter import TiledCount
+from msdetect.core.count import Count, CountMap
 
-_CLASS_COLOURS = ((255, 40, 40), (0, 200, 255), (255, 0, 255), (255, 255, 255), (255, 140, 0), (40, 80, 255))
-_MERGED_COLOUR = (255, 230, 0)
+CLASS_COLOURS = ((255, 40, 40), (0, 200, 255), (255, 0, 255), (255, 255, 255), (255, 140, 0), (40, 80, 255))
 _SUBPIXEL_BITS = 3
 _DOT = np.zeros((2, 2))  # A line of no length shows its round ends.
-_RING = np.array([(np.cos(angle), np.sin(angle)) for angle in np.linspace(0, 2 * np.pi, 17)])
 
 
-def preview(counted: TiledCount) -> np.ndarray:
-    """RGB: a dot on every plant, with a yellow ring if it was merged across a seam; or the count map as an overlay."""
-    picture, count = counted.overview.copy(), counted.count
+def preview(count: Count) -> np.ndarray:
+    """RGB: a dot on every plant, or the count map as an overlay."""
+    assert count.overview is not None
+    picture, scale = count.overview.pixels.copy(), count.overview.scale
     if count.count_map is not None:
-        return _overlay(picture, count.count_map, counted.overview_scale)
-    if not count.plants or counted.sightings is None:
+        return _overlay(picture, count.count_map, scale)
+    if not count.plants:
         return picture
-    plants = count.plants.moved(scale=counted.overview_scale)
+    plants = count.plants.moved(scale=scale)
     size = float(np.median(plants.sizes))
-    _draw_around(picture, plants.centres[counted.sightings > 1], _RING * max(size / 2, 2), _MERGED_COLOUR, 1)
-    for kind, colour in enumerate(_CLASS_COLOURS):
-        centres = plants.centres[plants.classes % len(_CLASS_COLOURS) == kind]
+    for kind, colour in enumerate(CLASS_COLOURS):
+        centres = plants.centres[plants.classes % len(CLASS_COLOURS) == kind]
         _draw_around(picture, centres, _DOT, colour, round(np.clip(size / 4, 2, 8)))
     return picture
 

@@ -14,13 +14,15 @@ from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from msdetect.core.errors import InputError
-from msdetect.reporting.folder import SUMMARY
+from msdetect.core.project import COUNTS, LABELS, MODELS, STACKS
+from msdetect.options.count import CountOptions
+from msdetect.options.report import ReportOptions
 from msdetect.web.api_maps import multipart_form, scenes_in
 from msdetect.web.jobs import Job, Jobs
-from msdetect.web.project import COUNTS, LABELS, MODELS, SHAPES, STACKS, NotFound, Project
+from msdetect.web.project import SHAPES, NotFound, ServedProject
 from msdetect.web.results import REPORTS, describe, kept_count, latest_report
 from msdetect.web.schemas import (
-    CountOptions,
+    CountFields,
     CountRequest,
     OfResult,
     OfScene,
@@ -28,20 +30,22 @@ from msdetect.web.schemas import (
     TheJobs,
     TheProject,
     TrainRequest,
+    checked_options,
 )
 from msdetect.web.uploads import receive_upload
+from msdetect.workflows.report import SUMMARY
 
 router = APIRouter(prefix="/api")
 
 _OUTPUTS = (COUNTS, LABELS, MODELS, SHAPES, STACKS)
 
 
-@router.post("/count", openapi_extra=multipart_form(**CountOptions.model_json_schema()["properties"]))
+@router.post("/count", openapi_extra=multipart_form(**CountFields.model_json_schema()["properties"]))
 async def count_upload(project: TheProject, jobs: TheJobs, request: Request) -> dict[str, Any]:
     """Upload a scene, count it, and answer with the JSON of `msdetect count --json`."""
     upload = await receive_upload(request, project)
     try:
-        options = CountOptions.model_validate({**request.query_params, **upload.fields})
+        options = CountFields.model_validate({**request.query_params, **upload.fields})
     except ValidationError as error:
         raise RequestValidationError(error.errors()) from error
     scenes = await run_in_threadpool(scenes_in, project, upload.folder)
@@ -62,10 +66,10 @@ def start_count(project: TheProject, jobs: TheJobs, asked: CountRequest) -> dict
     return _start_count(project, jobs, [asked.scene], asked).summary()
 
 
-def _start_count(project: Project, jobs: Jobs, scenes: list[str], asked: CountOptions) -> Job:
-    names = [project.name(project.scene(name, asked.source_bands).path) for name in scenes]
-    options = asked.model_dump(exclude={"scene"}) | _files(project, asked, "boundary", "plots")
-    return jobs.submit("count", options | {"scenes": names, "model": project.model(asked.model)})
+def _start_count(project: ServedProject, jobs: Jobs, scenes: list[str], asked: Any) -> Job:
+    paths = [project.scene(name, asked.source_bands).path for name in scenes]
+    options = checked_options(project, asked, CountOptions)
+    return jobs.submit("count", options | {"scenes": paths, "area": getattr(asked, "area", None)})
 
 
 @router.post("/jobs/report", status_code=202)
@@ -73,7 +77,8 @@ def start_report(project: TheProject, jobs: TheJobs, asked: ReportRequest) -> di
     """Find rows and gaps, and write a count's report into a new folder inside the count's."""
     count = kept_count(project.path(asked.result))
     project.scene(project.name(project.inside(count.source)), ",".join(count.bands))
-    return jobs.submit("report", dict(asked) | _files(project, asked, "result", "plots", "sowing")).summary()
+    options = checked_options(project, asked, ReportOptions)
+    return jobs.submit("report", options | {"result": project.path(asked.result)}).summary()
 
 
 @router.post("/jobs/train", status_code=202)
@@ -87,11 +92,6 @@ def start_stack(project: TheProject, jobs: TheJobs, asked: OfScene) -> dict[str,
     """Write a flight's aligned bands as one GeoTIFF in stacks/."""
     scene = project.scene(asked.scene, asked.source_bands)
     return jobs.submit("stack", dict(asked) | {"scene": project.name(scene.path)}).summary()
-
-
-def _files(project: Project, asked: object, *options: str) -> dict[str, str | None]:
-    given = {option: getattr(asked, option) for option in options}
-    return {option: project.name(project.path(name)) if name else None for option, name in given.items()}
 
 
 @router.get("/jobs/{id}")
@@ -139,7 +139,7 @@ def download_all(project: TheProject, asked: Annotated[OfResult, Query()]) -> St
     return StreamingResponse(_chunks(scratch), headers=headers, media_type="application/zip")
 
 
-def _output(project: Project, name: str) -> Path:
+def _output(project: ServedProject, name: str) -> Path:
     file = project.path(name)
     if not file.is_file() or file.relative_to(project.root).parts[0] not in _OUTPUTS:
         raise NotFound(f"{name} is not a file that msdetect wrote. Choose one in {', '.join(_OUTPUTS)}.")

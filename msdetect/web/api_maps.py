@@ -14,7 +14,7 @@ from msdetect.imagery.sources import scene_paths
 from msdetect.web import drawn
 from msdetect.web.overlays import Layer, result_overlay, shapes_overlay
 from msdetect.web.overviews import needs_overviews
-from msdetect.web.project import Project
+from msdetect.web.project import ServedProject
 from msdetect.web.results import results_of
 from msdetect.web.schemas import BoundaryRequest, OfScene, PlotsRequest, TheJobs, TheProject
 from msdetect.web.tiles import Tile, encode_tile, scene_tile, views
@@ -59,7 +59,7 @@ async def upload(project: TheProject, request: Request) -> dict[str, list[str]]:
     return {"scenes": await run_in_threadpool(scenes_in, project, folder)} | project.files_in(folder)
 
 
-def scenes_in(project: Project, folder: Path) -> list[str]:
+def scenes_in(project: ServedProject, folder: Path) -> list[str]:
     return [project.name(path) for path in scene_paths(folder)]
 
 

@@ -20,7 +20,7 @@ from msdetect.web.assistant import Endpoint
 from msdetect.web.corrections import Conflict
 from msdetect.web.guard import Guard
 from msdetect.web.jobs import Busy, Jobs
-from msdetect.web.project import NotFound, Project
+from msdetect.web.project import NotFound, ServedProject
 
 UPLOAD_BYTES = 20 << 30
 STATIC = Path(__file__).with_name("static")
@@ -39,7 +39,7 @@ def create_app(
         redoc_url=None,
         lifespan=_with_jobs,
     )
-    app.state.project, app.state.endpoint, app.state.upload_bytes = Project(root), endpoint, upload_bytes
+    app.state.project, app.state.endpoint, app.state.upload_bytes = ServedProject(root), endpoint, upload_bytes
     app.add_middleware(Guard, token=token, upload_bytes=upload_bytes)
     for kind in _STATUSES:
         app.add_exception_handler(kind, _failure)

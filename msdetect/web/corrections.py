@@ -14,6 +14,7 @@ from msdetect.core.files import fingerprint
 from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
 from msdetect.core.plants import Plants
+from msdetect.core.project import LABELS
 from msdetect.imagery.scene import Scene
 from msdetect.labels.patches import (
     Patch,
@@ -24,7 +25,7 @@ from msdetect.labels.patches import (
     write_patch,
     write_patch_labels,
 )
-from msdetect.web.project import LABELS, Project
+from msdetect.web.project import ServedProject
 
 FOLDER = Path(LABELS, "corrections")  # Apart from the suggestions of `msdetect label`, which it may replace.
 _PLANTS_IN_A_PATCH = 60
@@ -37,14 +38,14 @@ class Conflict(InputError):
     """The patch has changed since the page read it."""
 
 
-def patches_of(project: Project, scene: Scene) -> list[Patch]:
+def patches_of(project: ServedProject, scene: Scene) -> list[Patch]:
     patches = list_patches(project.root / LABELS)
     return [
         patch for patch in patches if patch.link.source == scene.path and patch.link.grid.window == scene.grid.window
     ]
 
 
-def start_patch(project: Project, scene: Scene, x: float, y: float, count: Count | None) -> Patch:
+def start_patch(project: ServedProject, scene: Scene, x: float, y: float, count: Count | None) -> Patch:
     """The patch that holds a point: the one that is there, or a new one with the count's plants."""
     point = shapely.Point(x, y)
     if not shapely.box(*scene.grid.window).intersects(point):
@@ -82,7 +83,7 @@ def _free_window(scene: Scene, x: int, y: int, side: int, taken: list[Window]) -
     return window
 
 
-def save_corrections(project: Project, path: Path, revision: str, plants: Plants, is_complete: bool) -> Patch:
+def save_corrections(project: ServedProject, path: Path, revision: str, plants: Plants, is_complete: bool) -> Patch:
     """Until a patch is complete it is not trained on, since its unmarked plants would be learnt as soil."""
     with _writing:
         patch = _unchanged(project, path, revision)
@@ -94,14 +95,14 @@ def save_corrections(project: Project, path: Path, revision: str, plants: Plants
         return read_patch(path)
 
 
-def delete_patch(project: Project, path: Path, revision: str) -> None:
+def delete_patch(project: ServedProject, path: Path, revision: str) -> None:
     with _writing:
         patch = _unchanged(project, path, revision)
         patch.path.unlink()
         patch.picture.unlink(missing_ok=True)
 
 
-def _unchanged(project: Project, path: Path, revision: str) -> Patch:
+def _unchanged(project: ServedProject, path: Path, revision: str) -> Patch:
     if not path.is_relative_to(project.root / LABELS) or path.suffix != ".json":
         raise InputError(f"{path} is not a patch in {LABELS}/. Choose one on the map.")
     patch = read_patch(path)
@@ -115,7 +116,7 @@ def _revision(patch: Patch) -> str:
     return fingerprint(plants.boxes.tobytes(), plants.classes.tobytes(), plants.names, patch.is_checked)
 
 
-def describe_patch(project: Project, patch: Patch) -> dict[str, Any]:
+def describe_patch(project: ServedProject, patch: Patch) -> dict[str, Any]:
     plants = patch.plants
     return {
         "patch": project.name(patch.path),

@@ -12,13 +12,13 @@ from msdetect.core.errors import InputError
 from msdetect.formats.vectors import repaired, write_features
 from msdetect.imagery.scene import Scene
 from msdetect.labels.patches import file_stem
-from msdetect.web.project import SHAPES, Project
+from msdetect.web.project import SHAPES, ServedProject
 from msdetect.workflows.plots import plots
 
 _naming = threading.Lock()
 
 
-def save_boundary(project: Project, scene: Scene, corners: np.ndarray) -> Path:
+def save_boundary(project: ServedProject, scene: Scene, corners: np.ndarray) -> Path:
     shapes = repaired(np.array([shapely.Polygon(corners)]))
     if shapely.area(shapes & np.array([shapely.box(*scene.grid.window)])).sum() < 16:
         raise InputError("That boundary encloses none of the picture. Click its corners round the field.")
@@ -29,7 +29,7 @@ def save_boundary(project: Project, scene: Scene, corners: np.ndarray) -> Path:
 
 
 def save_plots(
-    project: Project, scene: Scene, corners: np.ndarray, rows: int, columns: int, alley: float, serpentine: bool
+    project: ServedProject, scene: Scene, corners: np.ndarray, rows: int, columns: int, alley: float, serpentine: bool
 ) -> Path:
     """`alley` is in metres, or in pixels where the scene has no georeference."""
     grid = scene.grid
@@ -40,7 +40,7 @@ def save_plots(
     return path
 
 
-def _unused(project: Project, scene: Scene, kind: str) -> Path:
+def _unused(project: ServedProject, scene: Scene, kind: str) -> Path:
     folder = project.inside(project.root / SHAPES)
     paths = (folder / f"{file_stem(scene.path.stem)}-{kind}-{number}.geojson" for number in itertools.count(1))
     return next(path for path in paths if not path.exists())

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from msdetect.core.parallel import cores
-from msdetect.web.project import NotFound, Project
+from msdetect.web.project import NotFound, ServedProject
 from msdetect.web.worker import work
 
 MAX_WAITING = 200
@@ -46,7 +46,7 @@ class Job:
 class Jobs:
     """Training and overviews have queues of their own, so that neither holds up a count or waits for one."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ServedProject) -> None:
         self._project = project
         self._lock = threading.RLock()
         self._jobs: dict[str, Job] = {}
@@ -132,7 +132,7 @@ class Jobs:
 class _Worker:
     """One process, started when it is first needed and kept for the next job."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ServedProject) -> None:
         self._project = project
         self._process: multiprocessing.process.BaseProcess | None = None
 
@@ -156,7 +156,7 @@ class _Worker:
                     job.error, job.is_bad_input = self._project.tidy(text), is_bad_input
                     return
                 case "done", result:
-                    job.result = result
+                    job.result = self._project.relative(result)
                     return
 
     def kill(self) -> None:

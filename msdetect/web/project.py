@@ -13,14 +13,15 @@ from typing import Any
 from msdetect.core.errors import InputError
 from msdetect.core.files import fingerprint
 from msdetect.core.model import STARTER
+from msdetect.core.project import COUNTS, LABELS, REPORTS, Project
 from msdetect.imagery.folders import SUFFIXES
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
 from msdetect.rasters.datasets import local_files
 
-COUNTS, LABELS, MODELS, SHAPES, STACKS, UPLOADS = "counts", "labels", "models", "shapes", "stacks", "uploads"
+SHAPES, UPLOADS = "shapes", "uploads"
 KINDS = {"shapes": (".geojson", ".gpkg", ".shp", ".kml", ".kmz"), "tables": (".csv", ".xlsx"), "models": (".msd",)}
-_NOT_INPUTS = (COUNTS, LABELS, "reports", "truth", "site-packages")
+_NOT_INPUTS = (COUNTS, LABELS, REPORTS, "truth", "site-packages")
 _DEPTH = 3
 
 _opening = threading.Lock()
@@ -30,9 +31,9 @@ class NotFound(InputError):
     """The project holds nothing of that name."""
 
 
-class Project:
+class ServedProject(Project):
     def __init__(self, root: Path) -> None:
-        self.root = root.resolve()
+        super().__init__(root.resolve())
 
     def path(self, name: str) -> Path:
         """The file or folder that a request names."""
@@ -57,6 +58,14 @@ class Project:
         """A message with its paths as the page shows them."""
         return str(message).replace(f"{self.root}{os.sep}", "")
 
+    def relative(self, result: Any) -> Any:
+        """A command's result, with its paths as the API gives them."""
+        if isinstance(result, dict):
+            return {key: self.relative(value) for key, value in result.items()}
+        if isinstance(result, list | tuple):
+            return [self.relative(value) for value in result]
+        return self.tidy(result) if isinstance(result, str) else result
+
     def scene(self, name: str, source_bands: str | None = None) -> Scene:
         """Kept open for the next request, until one of its files changes."""
         path = self.path(name)
@@ -66,7 +75,7 @@ class Project:
 
     def model(self, name: str | None) -> str | None:
         """As `--model` takes it."""
-        return self.name(self.path(name)) if name and name != "starter" else name or None
+        return str(self.path(name)) if name and name not in ("starter", "auto") else name or None
 
     def contents(self) -> dict[str, Any]:
         """Scenes, shapes, tables and models by name, and why any folder's imagery is left out."""
@@ -103,7 +112,7 @@ def run_name() -> str:
 
 
 @lru_cache(maxsize=8)
-def _open(project: Project, path: Path, source_bands: str | None, _version: str) -> Scene:
+def _open(project: ServedProject, path: Path, source_bands: str | None, _version: str) -> Scene:
     for file in local_files(path) if path.is_file() else ():
         project.inside(file)
     scene = open_scene(path, source_bands)

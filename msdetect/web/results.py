@@ -11,10 +11,11 @@ import shapely
 
 from msdetect.core.count import Count
 from msdetect.core.files import fingerprint
+from msdetect.core.project import COUNTS
 from msdetect.field.ground import SQUARE_METRES, pixel_size
-from msdetect.reporting.folder import SUMMARY
 from msdetect.reporting.results import RESULT, read_count
-from msdetect.web.project import COUNTS, Project
+from msdetect.web.project import ServedProject
+from msdetect.workflows.report import SUMMARY
 
 REPORTS = "reports"  # Inside a count's folder.
 TRIAL = "-trial"  # Ends the name of the run of a count on a small area.
@@ -31,7 +32,7 @@ def _read_once(folder: Path, _version: str) -> Count:
     return read_count(folder)
 
 
-def results_of(project: Project, scene: Path) -> list[dict[str, Any]]:
+def results_of(project: ServedProject, scene: Path) -> list[dict[str, Any]]:
     """The scene's counts, by the page or the command, newest first."""
     found = []
     for file in (file for runs in ("*", "*/*") for file in (project.root / COUNTS).glob(f"{runs}/{RESULT}")):
@@ -53,7 +54,7 @@ def latest_report(folder: Path) -> Path | None:
 
 
 def describe(
-    project: Project, folder: Path, report: Path | None, seeds: int | None, manual: int | None
+    project: ServedProject, folder: Path, report: Path | None, seeds: int | None, manual: int | None
 ) -> dict[str, Any]:
     count = kept_count(folder)
     record = json.loads((folder / RESULT).read_bytes())

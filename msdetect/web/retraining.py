@@ -1,11 +1,11 @@
 """Training from the page: the `train` command, then the old model's error beside the new one's."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from msdetect.core.errors import InputError
+from msdetect.core.notes import warn
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
 from msdetect.counting.scale import typical_size
@@ -16,25 +16,23 @@ from msdetect.labels.dataset import LabelledScene, find_labelled
 from msdetect.labels.folders import own_split
 from msdetect.training.calibration import MATCH_RADIUS
 from msdetect.training.splits import hold_out
-from msdetect.web.project import Project
-from msdetect.workflows.models import choose_model
+from msdetect.web.project import ServedProject
+from msdetect.workflows.models import choose_models
 from msdetect.workflows.train import train
-
-logger = logging.getLogger(__name__)
 
 
 def retrain(
-    project: Project, old: str | None, minutes: float | None, source_bands: str | None, seed: int
+    project: ServedProject, old: str | None, minutes: float | None, source_bands: str | None, seed: int
 ) -> dict[str, Any]:
     """Both errors are of the ground that training holds out.
 
     The new model's comes from its card, where no piece of that ground is scored by thresholds that it chose.
     """
-    labelled, given = (find_labelled(places, source_bands) if places else [] for places in own_split(["."]))
+    labelled, given = (find_labelled(places, source_bands) if places else [] for places in own_split([project.root]))
     for file in (file for item in (*labelled, *given) for file in item.scene.files):
         project.inside(file)
     held_out = given or hold_out(labelled, seed)[1]
-    trained = train(".", minutes=minutes, source_bands=source_bands, seed=seed)
+    trained = train(project=project, minutes=minutes, source_bands=source_bands, seed=seed)
     name, figures = project.name(Path(trained["model"])), trained["validation"]
     new = _errors(name, figures["plants"], figures["accuracy"] * figures["plants"], figures.get("f1"))
     return trained | {"model": name, "new": new, "old": _score(old, held_out) if old else None}
@@ -42,10 +40,10 @@ def retrain(
 
 def _score(name: str, held_out: Sequence[LabelledScene]) -> dict[str, Any] | None:
     try:
-        scorer = Scorer(choose_model(name, held_out[0].scene), _radius(held_out))
+        scorer = Scorer(choose_models(name, [held_out[0].scene], None)[0], _radius(held_out))
         scores = [scorer.score(item)[0] for item in track(held_out, "Evaluating", len(held_out))]
     except InputError as error:  # The new model is worth having without it.
-        logger.warning("%s cannot be compared: %s", name, error)
+        warn("old-model-not-compared", "{model} cannot be compared: {cause}", model=name, cause=error)
         return None
     labelled, counted = sum(score.actual for score in scores), sum(score.count for score in scores)
     return _errors(name, labelled, counted, detection_figures(scores)["f1"])

@@ -1,19 +1,23 @@
 """What the API takes. Files are named by their path in the project folder, and positions are in a scene's pixels."""
 
-from typing import Annotated, Literal
+from types import GenericAlias
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Request
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from msdetect.options.count import CountOptions
+from msdetect.options.declaration import Options, declarations
+from msdetect.options.report import ReportOptions
 from msdetect.web.jobs import Jobs
-from msdetect.web.project import Project
+from msdetect.web.project import ServedProject
 
 Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
 Point = tuple[Coordinate, Coordinate]
 Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]  # Left, top, right, bottom.
 
 
-async def _project(request: Request) -> Project:
+async def _project(request: Request) -> ServedProject:
     return request.app.state.project
 
 
@@ -21,7 +25,7 @@ async def _jobs(request: Request) -> Jobs:
     return request.app.state.jobs
 
 
-TheProject = Annotated[Project, Depends(_project)]
+TheProject = Annotated[ServedProject, Depends(_project)]
 TheJobs = Annotated[Jobs, Depends(_jobs)]
 
 
@@ -34,32 +38,38 @@ class OfScene(Strict):
     source_bands: str | None = None
 
 
-class CountOptions(Strict):
-    """As on the command line."""
-
-    model: str | None = None
-    source_bands: str | None = None
-    tile: int | None = None
-    overlap: int = 60
-    conf: float | None = None
-    preset: str | None = None
-    boundary: str | None = None
-    plots: str | None = None
-    plot_id: str | None = None
+def request_fields(options: type[Options]) -> Any:
+    """A base for requests that take a command's options, except its arguments and those that are local."""
+    fields: dict[str, Any] = {}
+    for declared in declarations(options):
+        if not (declared.is_argument or declared.option.is_local):
+            kind: Any = GenericAlias(list, declared.kind) if declared.option.is_repeated else declared.kind
+            field = Field(declared.default, description=declared.option.help)
+            fields[declared.name] = (kind | None if declared.default is None else kind, field)
+    return create_model(options.__name__, __base__=Strict, **fields)
 
 
-class CountRequest(CountOptions):
+def checked_options(project: ServedProject, asked: BaseModel, options: type[Options]) -> dict[str, Any]:
+    """The options in a request as the command's function takes them. Every file is inside the project."""
+    values = {}
+    for declared in declarations(options):
+        if not declared.option.is_local and (value := getattr(asked, declared.name, None)) not in (None, ""):
+            declared.check(value)
+            values[declared.name] = project.path(str(value)) if declared.option.is_input else value
+    return values | ({"model": project.model(str(values["model"]))} if "model" in values else {})
+
+
+CountFields: Any = request_fields(CountOptions)
+ReportFields: Any = request_fields(ReportOptions)
+
+
+class CountRequest(CountFields):
     scene: str
     area: Box | None = Field(None, description="Try only this rectangle.")
 
 
-class ReportRequest(Strict):
+class ReportRequest(ReportFields):
     result: str
-    plots: str | None = None
-    plot_id: str | None = None
-    sowing: str | None = None
-    row_spacing: float | None = None
-    plant_spacing: float | None = None
 
 
 class TrainRequest(Strict):

@@ -17,11 +17,11 @@ from starlette.requests import Request
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import UNFINISHED, numbered
-from msdetect.core.model import read_model
+from msdetect.core.model import load_model
 from msdetect.formats.vectors import read_areas
 from msdetect.labels.patches import file_stem
 from msdetect.rasters.raster import Raster
-from msdetect.web.project import KINDS, UPLOADS, Project
+from msdetect.web.project import KINDS, UPLOADS, ServedProject
 
 IMAGES = (".tif", ".tiff", ".png", ".jpg", ".jpeg")  # No VRT, since one can name any file.
 SIDECARS = (".tfw", ".jgw", ".pgw", ".prj", ".shx", ".dbf", ".cpg")
@@ -42,7 +42,7 @@ class Upload:
     fields: dict[str, str]
 
 
-async def receive_upload(request: Request, project: Project) -> Upload:
+async def receive_upload(request: Request, project: ServedProject) -> Upload:
     """Store the files of a multipart form in a new folder under `uploads`."""
     parent = project.inside(project.root / UPLOADS)
     parent.mkdir(exist_ok=True)
@@ -54,7 +54,7 @@ async def receive_upload(request: Request, project: Project) -> Upload:
         await run_in_threadpool(_check, form.files)
         return Upload(_publish(form.files, parent), form.fields)
     except InputError as error:
-        raise InputError(Project(staging).tidy(error)) from error
+        raise InputError(ServedProject(staging).tidy(error)) from error
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 
@@ -125,7 +125,7 @@ def _check(files: list[Path]) -> None:
         elif file.suffix.lower() in KINDS["shapes"]:
             read_areas(file)
         elif file.suffix.lower() in KINDS["models"]:
-            read_model(file)
+            load_model(file)
 
 
 def _publish(files: list[Path], parent: Path) -> Path:

@@ -1,4 +1,4 @@
-"""What a job's process does: run tasks in the project folder, and tell the server how they go."""
+"""What a job's process does: run tasks for a project, and tell the server how they go."""
 
 import logging
 import multiprocessing
@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from msdetect.core.errors import InputError, explained
+from msdetect.core.errors import explained, is_expected
 from msdetect.core.progress import listen
 
 _NICENESS = 5  # Map tiles come first.
@@ -24,26 +24,24 @@ def work(pipe: Any, root: Path) -> None:
     threading.Thread(target=_end_with_server, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
-    os.chdir(root)
-    teller = _Teller(pipe.send)
+    sender = _Sender(pipe.send)
     logger = logging.getLogger("msdetect")
     logger.setLevel(logging.INFO)
-    logger.addHandler(teller)
-    with listen(teller.advance), suppress(EOFError):
+    logger.addHandler(sender)
+    with listen(sender.advance), suppress(EOFError):
         while True:
-            teller.send(*_outcome(*pipe.recv()))
+            sender.send(*_outcome(root, *pipe.recv()))
 
 
-def _outcome(kind: str, options: dict[str, Any]) -> tuple[Any, ...]:
+def _outcome(root: Path, kind: str, options: dict[str, Any]) -> tuple[Any, ...]:
     try:
         from msdetect.web import tasks
 
-        return "done", getattr(tasks, kind)(**options)
-    except (InputError, OSError, MemoryError) as error:
-        return "failed", explained(error), True
+        return "done", getattr(tasks, kind)(tasks.ServedProject(root), **options)
     except Exception as error:
-        traceback.print_exc()
-        return "failed", f"msdetect met a fault of its own ({error!r}). Its terminal shows the details.", False
+        if not is_expected(error):
+            traceback.print_exc()
+        return "failed", explained(error), is_expected(error)
 
 
 def _end_with_server() -> None:
@@ -52,10 +50,10 @@ def _end_with_server() -> None:
         os._exit(1)
 
 
-class _Teller(logging.Handler):
+class _Sender(logging.Handler):
     def __init__(self, send: Callable[[Any], None]) -> None:
         super().__init__()
-        self._send, self._sending, self._told = send, threading.Lock(), 0.0
+        self._send, self._sending, self._last_sent = send, threading.Lock(), 0.0
 
     def send(self, *message: Any) -> None:
         with self._sending:
@@ -65,6 +63,6 @@ class _Teller(logging.Handler):
         self.send("note", record.getMessage())
 
     def advance(self, stage: str, done: float, total: float) -> None:
-        if done in (0, total) or time.monotonic() - self._told > _PROGRESS_SECONDS:
-            self._told = time.monotonic()
+        if done in (0, total) or time.monotonic() - self._last_sent > _PROGRESS_SECONDS:
+            self._last_sent = time.monotonic()
             self.send("progress", stage, min(1.0, float(done / total)) if total else None)

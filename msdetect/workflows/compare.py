@@ -1,6 +1,5 @@
 """`msdetect compare`: band sets, dates and architectures, each trained with several seeds and tested on one ground."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
@@ -12,9 +11,11 @@ from typing import Any
 from msdetect.core.bands import COLOUR, set_name, split_bands
 from msdetect.core.configs import configs
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike, one_or_many
+from msdetect.core.files import PathLike
 from msdetect.core.model import REGRESSORS
+from msdetect.core.notes import inform, warn
 from msdetect.core.progress import advance
+from msdetect.core.project import Project
 from msdetect.counting.cluster import connected
 from msdetect.counting.runtime import choose_device
 from msdetect.evaluation.duration import expected_minutes, in_words
@@ -25,81 +26,70 @@ from msdetect.evaluation.study import Study, make_study
 from msdetect.evaluation.truths import image_traits
 from msdetect.imagery.scene import Scene
 from msdetect.labels.dataset import find_labelled
+from msdetect.options.common import Names
+from msdetect.options.compare import CompareOptions
 from msdetect.reporting.evaluation_comparison import Comparison
-from msdetect.reporting.evaluation_folder import ResultFolder
+from msdetect.reporting.evaluation_folder import evaluation_folder
+from msdetect.reporting.result_folder import ResultFolder
 from msdetect.training.recipe import PRESETS, Recipe, choose_recipe
+from msdetect.workflows.running import workflow
 from msdetect.workflows.train import choose_bands
 
-logger = logging.getLogger(__name__)
 
-MOST_SEEDS = 100
-Names = str | Sequence[str] | None
-
-
-def compare(
-    data: PathLike | Sequence[PathLike] = ".",
-    *,
-    test: PathLike | None = None,
-    tables: Names = None,
-    bands: Names = None,
-    arch: Names = None,
-    traits: PathLike | None = None,
-    task: Names = None,
-    stratify: str | None = None,
-    preset: str | None = None,
-    weights: PathLike | None = None,
-    minutes: float | None = None,
-    epochs: int | None = None,
-    batch: int | None = None,
-    seeds: int = 3,
-    seed: int = 0,
-    radius: str | float | None = None,
-    classes: Names = None,
-    source_bands: Names = None,
-    device: str = "auto",
-    scheduler: str | None = None,
-    dry_run: bool = False,
-    output: PathLike | None = None,
-) -> dict[str, Any]:
+@workflow(CompareOptions)
+def compare(options: CompareOptions) -> dict[str, Any]:
     """Train and test what the tables need, and write them to `output` or a folder in `comparisons/`.
 
     `bands` holds band sets. Finished runs are kept in the cache, so the same call goes on after an interruption.
     """
-    given = [Path(path).resolve() for path in one_or_many(data)]
-    archs, tasks = [name.lower() for name in _listed(arch)], _listed(task)
-    if not (1 <= seeds <= MOST_SEEDS and seed >= 0):
-        raise InputError(f"Give --seeds from 1 to {MOST_SEEDS}, and a --seed from 0 upwards.")
-    if bool(traits) != bool(tasks or stratify):
+    project = Project(options.project)
+    given = [path.resolve() for path in project.data(options.data)]
+    archs, tasks = [name.lower() for name in _listed(options.arch)], _listed(options.task)
+    if bool(options.traits) != bool(tasks or options.stratify):
         raise InputError("--traits TABLE goes with --task COLUMN or --stratify COLUMN. Give both, or neither.")
-    on_gpu = bool(scheduler and device == "cuda") or choose_device(device) == "cuda"
-    options: dict[str, Any] = {"weights": _weights(weights), "minutes": minutes, "epochs": epochs, "batch": batch}
-    recipe_for = partial(_recipe, preset=preset, on_gpu=on_gpu, **options)
-    folder = ResultFolder.choose(output, Path("comparisons", given[0].stem), "comparison.json", given)
+    on_gpu = bool(options.scheduler and options.device == "cuda") or choose_device(options.device) == "cuda"
+    length: dict[str, Any] = {"minutes": options.minutes, "epochs": options.epochs, "batch": options.batch}
+    recipe_for = partial(_recipe, preset=options.preset, on_gpu=on_gpu, weights=_weights(options.weights), **length)
 
-    labelled = find_labelled(given, source_bands, classes)
-    held = find_labelled([Path(test).resolve()], source_bands, classes) if test else []
+    labelled = find_labelled(given, options.source_bands, options.classes)
+    held = find_labelled([Path(options.test).resolve()], options.source_bands, options.classes) if options.test else []
     scenes = [item.scene for item in (*labelled, *held)]
-    values = {c: image_traits(traits, c, [s.path for s in scenes]) for c in (stratify, *tasks) if c and traits}
+    values = {
+        c: image_traits(options.traits, c, [s.path for s in scenes])
+        for c in (options.stratify, *tasks)
+        if c and options.traits
+    }
     if single := [name for name in tasks if len(set(values[name].values())) < 2]:
-        raise InputError(f"The column {single[0]!r} of {traits} has only one value for these plots. Leave it out.")
-    study = make_study(given, labelled, held, next(iter(values.values()), {}), seed)
-    sets = _band_sets(bands, scenes)
-    choices = Choices(sets, sets[0] if bands else choose_bands(scenes, None, None), archs, tasks, study.dates, preset)
-    lines = choices.lines([name.lower() for name in _listed(tables)] or choices.usual_tables(bool(bands)))
+        raise InputError(
+            f"The column {single[0]!r} of {options.traits} has only one value for these plots. Leave it out."
+        )
+    study = make_study(given, labelled, held, next(iter(values.values()), {}), options.seed)
+    sets = _band_sets(options.bands, scenes)
+    choices = Choices(
+        sets, sets[0] if options.bands else choose_bands(scenes, None, None), archs, tasks, study.dates, options.preset
+    )
+    lines = choices.lines(
+        [name.lower() for name in _listed(options.tables)] or choices.usual_tables(bool(options.bands))
+    )
     if any(line.table == "colour" for line in lines):
         _check_colour(scenes, choices.all_bands)
-    reach = choose_radius(radius, study.test)
-    runs = _runs(lines, study, range(seed, seed + seeds), recipe_for, values, reach, device)
+    reach = choose_radius(options.radius, study.test)
+    runs = _runs(
+        lines, study, range(options.seed, options.seed + options.seeds), recipe_for, values, reach, options.device
+    )
 
     outcomes = {run: outcome for run in runs if (outcome := run.recall())}
     left = [run for run in runs if run not in outcomes]
     with ExitStack() as stack:
-        client = stack.enter_context(connected(scheduler)) if scheduler and left else None
+        default = project.comparisons / given[0].stem
+        folder, about = stack.enter_context(evaluation_folder(options.output, default, "comparison.json", given))
+        client = stack.enter_context(connected(options.scheduler)) if options.scheduler and left else None
         result = _announce(runs, left, study, on_gpu, len(client.nthreads()) if client else 1)
-        if dry_run:
+        if options.dry_run:
             return result | {"tables": {}, "failed": [], "folder": None}
         outcomes |= _perform(on_cluster(left, client) if client else ((run, run.perform()) for run in left), len(left))
-    _write(lines, outcomes, folder, result)
+        result |= about
+        _write(lines, outcomes, folder, result)
     return result
 
 
@@ -177,13 +167,24 @@ def _announce(runs: Sequence[Run], left: Sequence[Run], study: Study, on_gpu: bo
     minutes = sum(each[run.variant] for run in left) / max(1, min(workers, len(left)))
     plants = sum(len(item.labels.plants) for item in study.test)
     models, done = len({run.variant for run in runs}), len(runs) - len(left)
-    logger.info(
-        f"Runs: {len(runs)} ({models} × {len(runs) // models} seeds), tested on {plants:,} held-out plants."
-        + f" Already done: {done}." * bool(done)
-        + f" This takes very roughly {in_words(minutes)}; after a stop, the same command goes on." * bool(left)
+    inform(
+        "runs-planned",
+        "Runs: {runs} ({models} × {seeds} seeds), tested on {plants:,} held-out plants.",
+        runs=len(runs),
+        models=models,
+        seeds=len(runs) // models,
+        plants=plants,
     )
+    if done:
+        inform("runs-resumed", "Already done: {done}.", done=done)
+    if left:
+        inform(
+            "runs-time",
+            "This takes very roughly {time}. After a stop, the same command goes on.",
+            time=in_words(minutes),
+        )
     if not workers:
-        logger.warning("The cluster has no workers yet. The runs start as they join.")
+        warn("no-workers", "The cluster has no workers yet. The runs start as they join.")
     return {
         "runs": len(runs),
         "resumed": done,
@@ -200,7 +201,15 @@ def _perform(performed: Iterable[tuple[Run, Outcome]], total: int) -> dict[Run, 
         outcomes[run] = outcome
         if "error" not in outcome:
             run.keep(outcome)
-        logger.info(f"Run {len(outcomes)} of {total}, {_name(run)}: {outcome.get('error', 'done.')}")
+        ending = outcome.get("error", "done.")
+        inform(
+            "run-ended",
+            "Run {number} of {total}, {run}: {ending}",
+            number=len(outcomes),
+            total=total,
+            run=_name(run),
+            ending=ending,
+        )
         advance("Comparing", len(outcomes), total)
     return outcomes
 

@@ -1,36 +1,29 @@
 """`msdetect convert`: ultralytics checkpoints in and out, and ONNX out."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from msdetect.core.bands import band_set
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, atomic, refuse_to_replace
-from msdetect.core.model import GRAPH, Model, read_model, write_model
+from msdetect.core.model import GRAPH, Model, load_model, write_model
 from msdetect.labels.dataset import find_labelled
+from msdetect.options.convert import ConvertOptions
+from msdetect.workflows.running import workflow
 
 
-def convert(
-    source: PathLike,
-    *,
-    output: PathLike,
-    bands: str | Sequence[str] | None = None,
-    val: PathLike | None = None,
-    classes: str | Sequence[str] | None = None,
-    source_bands: str | Sequence[str] | None = None,
-    force: bool = False,
-) -> dict[str, Any]:
+@workflow(ConvertOptions)
+def convert(options: ConvertOptions) -> dict[str, Any]:
     """Convert between `.pt`, `.msd` and `.onnx`, by suffix. `val` is labelled imagery on which to calibrate."""
-    output = Path(output)
+    output = Path(options.output)
     suffix = output.suffix.lower()
     if suffix not in (".msd", ".pt", ".onnx"):
         raise InputError(f"{output} must end in .msd, .pt or .onnx.")
-    if output.resolve() == Path(source).resolve():
+    if output.resolve() == Path(options.source).resolve():
         raise InputError(f"{output} is the input itself. Give -o another name.")
-    refuse_to_replace(output, force)
-    labelled = find_labelled([val], source_bands, classes) if val else None
-    model = _read(source, band_set(bands) if bands else None)
+    refuse_to_replace(output, options.force)
+    labelled = find_labelled([options.val], options.source_bands, options.classes) if options.val else None
+    model = _read(options.source, band_set(options.bands) if options.bands else None)
     if labelled:
         from msdetect.training.tuning import tune
 
@@ -51,7 +44,7 @@ def _read(source: PathLike, bands: tuple[str, ...] | None) -> Model:
 
         model = read_checkpoint(Path(source), bands)
     else:
-        model = read_model(source)
+        model = load_model(source)
     card = model.card.with_changes(bands=bands or model.card.bands)
     if card.bands != model.card.bands:
         card = card.with_changes(validation=None)  # Its figures were for other bands.

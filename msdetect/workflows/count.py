@@ -1,93 +1,118 @@
 """`msdetect count`: scenes in, a result folder for each out."""
 
-import logging
-from collections.abc import Sequence
-from concurrent.futures import Future
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from functools import partial
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 import shapely
 
-from msdetect.core.areas import Areas
-from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike, one_or_many
+from msdetect.core.errors import InputError, explained, some_of
+from msdetect.core.files import fingerprint, numbered, one_or_many
 from msdetect.core.grid import LONGITUDE_LATITUDE
 from msdetect.core.model import Model
-from msdetect.core.parallel import cores, in_background, ordered_map
+from msdetect.core.notes import Note, collect_notes, warn
+from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
+from msdetect.core.project import Project
 from msdetect.counting.cluster import cluster_runner, connected
-from msdetect.counting.counter import OVERLAP, TiledCount, count_tiles
 from msdetect.counting.resume import Resumable
-from msdetect.counting.runtime import open_runtime
-from msdetect.counting.traits import named_trait, plot_traits
-from msdetect.field.ground import on_grid
-from msdetect.field.plots import check_plots
-from msdetect.formats.vectors import read_areas
-from msdetect.imagery.pictures import encode_picture
+from msdetect.formats.shapes import as_areas
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
-from msdetect.reporting.preview import preview
-from msdetect.reporting.results import result_folder, write_count
-from msdetect.workflows.models import card_overrides, choose_model
-
-logger = logging.getLogger(__name__)
+from msdetect.options.common import Shapes
+from msdetect.options.count import CountOptions
+from msdetect.reporting.result_folder import ResultFolder, path_from
+from msdetect.reporting.results import RESULT, write_count
+from msdetect.reporting.scene_table import write_scene_table
+from msdetect.workflows.corrections import gather_corrections
+from msdetect.workflows.count_scene import count_with
+from msdetect.workflows.models import choose_models
+from msdetect.workflows.running import workflow
 
 _SMALL_FILE_BYTES = 16e6  # Scenes this small cannot fill the cores alone, so several run at once.
 _SHARED_GROUND = 0.02
 
 
-def count(
-    scenes: PathLike | Sequence[PathLike],
-    *,
-    model: PathLike | Model | None = None,
-    output: PathLike = "counts",
-    tile: int | None = None,
-    overlap: int = OVERLAP,
-    merge: str | None = None,
-    conf: float | None = None,
-    preset: str | None = None,
-    boundary: PathLike | None = None,
-    plots: PathLike | None = None,
-    plot_id: str | None = None,
-    source_bands: str | Sequence[str] | None = None,
-    device: str = "auto",
-    scheduler: str | None = None,
-) -> dict[str, Any]:
-    """Count the plants in rasters, flights or folders of them, and write `output/STEM/` for each.
+class SceneResult(TypedDict):
+    path: str
+    folder: str
+    model: str
+    count: float
+    classes: dict[str, int] | None
+    by_hand: dict[str, int]
+    doubts: list[Note]
+    trait: NotRequired[str | None]
+    trait_probability: NotRequired[float | None]
+    plots: NotRequired[list[dict[str, Any]]]
 
-    `count` is the total, or None where a total would mislead: the scenes overlap, or some are in `failed`.
+
+class Failure(TypedDict):
+    path: str
+    error: str
+
+
+class CountResult(TypedDict):
+    count: float | None
+    classes: dict[str, int]
+    model: str
+    scenes: list[SceneResult]
+    failed: list[Failure]
+    table: str | None
+    notes: NotRequired[list[Note]]
+
+
+@workflow(CountOptions)
+def count(options: CountOptions) -> CountResult:
+    """Count the plants in rasters, flights or folders of them, and write a result folder for each scene.
+
+    Returns the total as `count`, a dictionary for each scene in `scenes`, and the scenes that could not be counted
+    in `failed`. `count` is None where a total would mislead: some failed, they overlap, or their models differ.
     """
-    given = one_or_many(scenes)
-    paths = list({path.resolve(): path for place in given for path in _scenes_in(Path(place), source_bands)}.values())
+    given = one_or_many(options.scenes)
+    found = (path for place in given for path in _scenes_in(Path(place), options.source_bands))
+    paths = list({path.resolve(): path for path in found}.values())
     if not paths:
-        raise InputError(f"There is no imagery in {', '.join(map(str, given))}. Give a mosaic, or a flight's folder.")
-    folders: dict[Path, Path] = {}
-    for path in paths:
-        folders[result_folder(path, Path(output), folders)] = path
+        raise InputError(f"There is no imagery in {some_of(given)}. Give a mosaic, or a flight's folder.")
     with ExitStack() as stack:
-        job = _Job(
-            model=model,
-            overrides=card_overrides(preset, merge, conf),
-            options={"tile": tile, "overlap": overlap, "device": device},
-            boundary=read_areas(boundary) if boundary else None,
-            plots=read_areas(plots) if plots else None,
-            plot_id=plot_id,
-            source_bands=source_bands,
-            client=scheduler and stack.enter_context(connected(scheduler)),
-        )
-        outcomes = [job.run(*folders.popitem())] if len(paths) == 1 else _run_many(job, folders)
-    done = [(scene, result) for scene, result in outcomes if scene]
-    failed = [result for scene, result in outcomes if not scene]
+        batch = _Batch(options, options.scheduler and stack.enter_context(connected(options.scheduler)))
+        done = batch.run(paths)
     if not done:
-        raise InputError(failed[0]["error"])
-    overlapping = _overlap([scene for scene, _ in done])
-    if overlapping:
-        logger.warning("These scenes overlap on the ground, so their counts are not added up.")
-    total = None if overlapping or failed else round(sum(result["count"] for _, result in done), 2)
-    return {"count": total, "model": done[0][1]["model"], "scenes": [result for _, result in done], "failed": failed}
+        raise InputError(batch.failed[0]["error"])
+    results = [result for _, result in done]
+    models = list(dict.fromkeys(result["model"] for result in results))
+    total = (
+        None
+        if _cannot_be_added([scene for scene, _ in done], models) or batch.failed
+        else sum(r["count"] for r in results)
+    )
+    classes = Counter[str]()
+    for result in results * (total is not None):
+        classes.update(result["classes"])
+    return {
+        "count": total and round(total, 2),
+        "classes": dict(classes),
+        "model": ", ".join(models),
+        "scenes": results,
+        "failed": batch.failed,
+        "table": str(write_scene_table(batch.output, results, batch.failed)) if len(paths) > 1 else None,
+    }
+
+
+def _cannot_be_added(scenes: list[Scene], models: list[str]) -> bool:
+    if len(models) > 1:
+        warn(
+            "mixed-models",
+            "The scenes were counted by different models ({models}), so their counts are not added up. "
+            "Choose one with --model.",
+            models=some_of(models),
+        )
+    if is_overlapping := _overlap(scenes):
+        warn("scenes-overlap", "These scenes overlap on the ground, so their counts are not added up.")
+    return is_overlapping or len(models) > 1
 
 
 def _scenes_in(place: Path, source_bands: str | Sequence[str] | None) -> list[Path]:
@@ -102,76 +127,80 @@ def _scenes_in(place: Path, source_bands: str | Sequence[str] | None) -> list[Pa
     return [path for path in paths if path == place or flights.get(path, path) != flights.get(place)]
 
 
-@dataclass(frozen=True)
-class _Job:
-    model: PathLike | Model | None
-    overrides: dict[str, Any]
-    options: dict[str, Any]
-    boundary: Areas | None
-    plots: Areas | None
-    plot_id: str | None
-    source_bands: str | Sequence[str] | None
-    client: Any
+class _Batch:
+    """The scenes of one command. One scene's failure, of any kind, spares the rest."""
 
-    def run(self, folder: Path, path: Path) -> tuple[Scene | None, dict[str, Any]]:
-        scene = open_scene(path.absolute() if self.client else path, self.source_bands)
-        model = choose_model(self.model, scene).with_changes(**self.overrides)
-        runner = cluster_runner(self.client, model, self.options["device"]) if self.client else None
-        resume = Resumable(model)
-        counted = count_tiles(scene, model, within=self._ground(scene), runner=runner, resume=resume, **self.options)
-        picture = in_background(
-            partial(encode_picture, preview(counted), ".jpg")
-        )  # Only encoding frees the interpreter.
-        record = write_count(counted.count, folder, lambda draft: self._extras(counted, model, picture, draft))
-        resume.forget()
-        shown = ("count", "classes", "trait", "trait_probability", "plots", "doubts")
-        result = {"path": str(path), "folder": str(folder), "model": model.name}
-        return scene, result | {key: record[key] for key in shown if key in record}
+    def __init__(self, options: CountOptions, client: Any) -> None:
+        self.project, self.client = Project(options.project), client
+        self.output = Path(options.output or self.project.counts)
+        self.failed: list[Failure] = []
+        self._limits = {"boundary": options.boundary, "plots": options.plots}
+        shapes: dict[str, Any] = {name: as_areas(given) for name, given in self._limits.items() if given is not None}
+        self.options = replace(options, **shapes)
 
-    def _ground(self, scene: Scene) -> Areas | None:
-        if self.plots is not None:
-            check_plots(self.plots, scene.grid, self.plot_id)
-        given = {"boundary": self.boundary, "plots": self.plots}
-        limits = [on_grid(areas, scene.grid, what).union() for what, areas in given.items() if areas is not None]
-        return Areas.of([shapely.intersection_all(limits)]) if limits else None
+    def run(self, paths: list[Path]) -> list[tuple[Scene, SceneResult]]:
+        self._is_alone = len(paths) == 1
+        scenes = {}
+        for path in paths:
+            with self._sparing_the_rest(path):
+                scenes[path] = open_scene(path.absolute() if self.client else path, self.options.source_bands)
+        models = choose_models(self.options.model, list(scenes.values()), self.project) if scenes else []
+        jobs = list(zip(scenes, scenes.values(), models))
+        if self._is_alone or (not self.client and any(map(_is_large, scenes))):
+            outcomes = list(map(self._attempt, jobs))
+        else:
+            workers = max(cores(), len(self.client.nthreads())) if self.client else cores() + 1
+            outcomes = list(track(ordered_map(self._attempt, jobs, workers), "Counting", len(jobs)))
+        order = {str(path): number for number, path in enumerate(paths)}
+        self.failed.sort(key=lambda failure: order[failure["path"]])
+        return [(scene, result) for scene, result in zip(scenes.values(), outcomes) if result]
 
-    def _extras(self, counted: TiledCount, model: Model, picture: Future[bytes], folder: Path) -> dict[str, Any]:
-        card = model.card
-        (folder / "preview.jpg").write_bytes(picture.result())
-        settings = card.model_dump(include={"confidence", "density_weight", "iou", "merge"}) if card.is_detector else {}
-        record: dict[str, Any] = {
-            "settings": {**self.options, **settings, "scale": counted.image.scale.tolist()},
-            "calibrated": card.validation is not None,
-        }
-        if card.task:
-            record |= {"task": card.task} | named_trait(counted.trait_logits, card)
-        if self.plots is not None:
-            from msdetect.reporting.plot_tables import write_plot_tables
-
-            record["plots"] = write_plot_tables(counted.count, self._with_traits(counted, model), folder, self.plot_id)
-        return record
-
-    def _with_traits(self, counted: TiledCount, model: Model) -> Areas:
-        assert self.plots is not None
-        if not model.card.task:
-            return self.plots
-        placed = on_grid(self.plots, counted.count.grid, "plots")
-        traits = plot_traits(counted.image, placed, model.card, open_runtime(model, "cpu"))
-        columns = {key: [str(trait[key] or "") for trait in traits] for key in traits[0]}
-        return Areas(self.plots.shapes, self.plots.attributes | columns, self.plots.crs)
-
-
-def _run_many(job: _Job, folders: dict[Path, Path]) -> list[tuple[Scene | None, dict[str, Any]]]:
-    def attempt(place: tuple[Path, Path]) -> tuple[Scene | None, dict[str, Any]]:
+    @contextmanager
+    def _sparing_the_rest(self, path: Path) -> Iterator[None]:
         try:
-            return job.run(*place)
-        except InputError as error:
-            return None, {"path": str(place[1]), "error": str(error)}
+            yield
+        except Exception as error:
+            if self._is_alone:
+                raise
+            message = explained(error)
+            self.failed.append({"path": str(path), "error": message if path.name in message else f"{path}: {message}"})
 
-    if not job.client and any(not p.is_file() or p.stat().st_size > _SMALL_FILE_BYTES for p in folders.values()):
-        return list(map(attempt, folders.items()))
-    workers = max(cores(), len(job.client.nthreads())) if job.client else cores() + 1
-    return list(track(ordered_map(attempt, folders.items(), workers), "Counting", len(folders)))
+    def _attempt(self, job: tuple[Path, Scene, Model]) -> SceneResult | None:
+        with self._sparing_the_rest(job[0]):
+            return self._count(*job)
+        return None
+
+    def _count(self, path: Path, scene: Scene, model: Model) -> SceneResult:
+        runner = cluster_runner(self.client, model, self.options.device) if self.client else None
+        resume = Resumable(model)
+        files = {f"{name}_file": self._named(given) for name, given in self._limits.items()}
+        subject = {"source_from_here": path_from(self.output / "NAME", scene.path), **files}
+        with ResultFolder.claim(self._folder_names(scene), RESULT, subject) as folder, collect_notes() as notes:
+            count = count_with(scene, model, self.options, runner, resume)
+            corrections = gather_corrections(self.project, scene.signature, folder.path)
+            count = replace(count.corrected(corrections), notes=tuple(notes), details=count.details | files)
+            record = write_count(count, folder.path, corrections)
+        resume.forget()
+        shown = {key: record[key] for key in SceneResult.__annotations__ if key in record}
+        return cast(SceneResult, {"path": str(path), "folder": str(folder.path)} | shown | {"model": model.name})
+
+    def _named(self, shapes: Shapes) -> str | None:
+        """How a result tells its boundary or plots from others."""
+        if isinstance(shapes, str | os.PathLike):
+            return path_from(self.output / "NAME", Path(shapes)) or str(Path(shapes).resolve())
+        return None if shapes is None else fingerprint(*shapely.to_wkb(as_areas(shapes).shapes))
+
+    def _folder_names(self, scene: Scene) -> Iterator[Path]:
+        """The scene's name. Where that is taken, the name of its boundary, plots or folder is added, or a number."""
+        source = scene.path.resolve()
+        stem = source.name if source.is_dir() else source.stem
+        shapes = [Path(given).stem for given in self._limits.values() if isinstance(given, str | os.PathLike)]
+        yield self.output / stem
+        yield from numbered(self.output / f"{stem}-{(*shapes, source.parent.name)[0]}")
+
+
+def _is_large(path: Path) -> bool:
+    return not path.is_file() or path.stat().st_size > _SMALL_FILE_BYTES
 
 
 def _overlap(scenes: list[Scene]) -> bool:

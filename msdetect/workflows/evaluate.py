@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike, one_or_many
-from msdetect.core.model import Model
+from msdetect.core.files import PathLike
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
-from msdetect.counting.counter import OVERLAP, TiledCount
+from msdetect.core.project import Project
+from msdetect.counting.counter import TiledCount
 from msdetect.evaluation.detections import Counting
 from msdetect.evaluation.figures import (
     Row,
@@ -26,70 +26,63 @@ from msdetect.evaluation.hand_counts import HandCounts
 from msdetect.evaluation.matching import choose_radius
 from msdetect.evaluation.scenes import Score, Scorer
 from msdetect.evaluation.truths import Truth, from_hand_counts, from_labels, with_traits
+from msdetect.formats.shapes import as_areas
 from msdetect.formats.tables import write_table
-from msdetect.formats.vectors import read_areas
 from msdetect.imagery.pictures import write_picture
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
 from msdetect.labels.dataset import find_labelled
+from msdetect.options.evaluate import EvaluateOptions
 from msdetect.reporting.evaluation_charts import scatter_chart, sweep_chart
-from msdetect.reporting.evaluation_folder import ResultFolder, write_rows
+from msdetect.reporting.evaluation_folder import evaluation_folder, write_rows
 from msdetect.reporting.evaluation_picture import mistakes_picture, worst_part
 from msdetect.reporting.preview import preview
-from msdetect.workflows.models import card_overrides, choose_model
+from msdetect.workflows.models import choose_models, with_overrides
+from msdetect.workflows.running import workflow
 
 _SMALL_PIXELS = 30e6  # Scenes this small cannot fill the cores alone, so several run at once.
 
 
-def evaluate(
-    data: PathLike | Sequence[PathLike] = ".",
-    *,
-    model: PathLike | Model | None = None,
-    truth: PathLike | None = None,
-    truth_column: str | None = None,
-    plots: PathLike | None = None,
-    plot_id: str | None = None,
-    traits: PathLike | None = None,
-    radius: str | float | None = None,
-    conf: float | None = None,
-    merge: str | None = None,
-    preset: str | None = None,
-    tile: int | None = None,
-    overlap: int = OVERLAP,
-    classes: str | Sequence[str] | None = None,
-    source_bands: str | Sequence[str] | None = None,
-    device: str = "auto",
-    output: PathLike | None = None,
-) -> dict[str, Any]:
+@workflow(EvaluateOptions)
+def evaluate(options: EvaluateOptions) -> dict[str, Any]:
     """Score a model on `data`, and write tables and pictures to `output` or a folder in `evaluations/`.
 
     Count errors are over the rows of `scenes`: one a scene, or one a plot. A figure that cannot be had is None.
     """
-    given = one_or_many(data)
-    overrides, shapes = card_overrides(preset, merge, conf), read_areas(plots) if plots else None
-    if truth and (radius or classes):
+    project = Project(options.project)
+    given, shapes = project.data(options.data), None if options.plots is None else as_areas(options.plots)
+    if options.truth and (options.radius or options.classes):
         raise InputError("--radius and --classes apply to labels, not to hand counts. Leave them out, or --truth.")
-    if truth_column and not truth:
+    if options.truth_column and not options.truth:
         raise InputError("--truth-column names a column of --truth COUNTS.csv. Give both, or neither.")
-    table = HandCounts.read(truth, truth_column) if truth else None
+    table = HandCounts.read(options.truth, options.truth_column) if options.truth else None
     if table:
-        truths = from_hand_counts(table, _open_scenes(given, source_bands), shapes, plot_id)
+        truths = from_hand_counts(table, _open_scenes(given, options.source_bands), shapes, options.plot_id)
     else:
-        truths = from_labels(find_labelled(given, source_bands, classes), shapes, plot_id)
-    chosen = choose_model(model, truths[0].scene).with_changes(**overrides)
+        truths = from_labels(find_labelled(given, options.source_bands, options.classes), shapes, options.plot_id)
+    chosen = choose_models(options.model, [one.scene for one in truths], project)[0]
+    chosen = with_overrides(chosen, options.preset, options.merge, options.conf)
     card = chosen.card
     for one in truths:
         one.scene.resolve(card.bands)
-    if traits and not card.task:
+    if options.traits and not card.task:
         raise InputError(f"{chosen.name} classifies no trait. Leave out --traits, or train a model with --task.")
-    if card.task and (source := traits or (table and table.table.find(card.task) and truth)):
+    if card.task and (source := options.traits or (table and table.table.find(card.task) and options.truth)):
         truths = with_traits(truths, source, card.task)
-    reach = choose_radius(radius, [one.labelled for one in truths if one.labelled]) if card.is_detector else None
-    scorer = Scorer(chosen, reach, Counting(tile, overlap, device), only_labelled_classes=bool(classes))
-    default = Path("evaluations", f"{Path(given[0]).resolve().stem}-{Path(chosen.name).stem}")
-    folder = ResultFolder.choose(output, default, "evaluation.json", given)
-    result: Row = {}
-    with folder.rewriting(result) as draft:
+    reach = (
+        choose_radius(options.radius, [one.labelled for one in truths if one.labelled]) if card.is_detector else None
+    )
+    scorer = Scorer(
+        chosen,
+        reach,
+        Counting(options.tile, options.overlap, options.device),
+        only_labelled_classes=bool(options.classes),
+    )
+    default = project.evaluations / f"{given[0].resolve().stem}-{Path(chosen.name).stem}"
+    with (
+        evaluation_folder(options.output, default, "evaluation.json", given) as (folder, result),
+        folder.rewriting(result) as draft,
+    ):
         scores, rows, doubts = zip(*_score_all(truths, scorer, draft))
         result |= _summary(scores, [row for part in rows for row in part], scorer, truths[0].scene)
         result["doubts"] = list(dict.fromkeys(doubt for part in doubts for doubt in part))
@@ -124,7 +117,7 @@ def _score_all(truths: Sequence[Truth], scorer: Scorer, folder: Path) -> list[tu
 
 def _pictures(score: Score, counted: TiledCount) -> dict[str, np.ndarray | None]:
     if score.matched is None:
-        return {"count": preview(counted)}
+        return {"count": preview(counted.count)}
     return {"mistakes": mistakes_picture(counted, score.matched), "worst": worst_part(counted, score.matched)}
 
 

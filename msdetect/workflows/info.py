@@ -9,8 +9,7 @@ from typing import Any
 from pyproj import CRS
 
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike
-from msdetect.core.model import read_model
+from msdetect.core.model import load_model
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
 from msdetect.imagery.stacking import common_type
@@ -18,20 +17,23 @@ from msdetect.labels.dataset import NoLabels, find_labelled
 from msdetect.labels.drawing import COMPLETE
 from msdetect.labels.formats import SUFFIXES, read_drawings
 from msdetect.labels.patches import Patch
+from msdetect.options.info import InfoOptions
+from msdetect.workflows.running import workflow
 
 
-def info(path: PathLike, *, source_bands: str | Sequence[str] | None = None) -> dict[str, Any]:
+@workflow(InfoOptions)
+def info(options: InfoOptions) -> dict[str, Any]:
     """A scene's bands and grid, a label file's count, a model's card, or a folder's scenes and labels."""
-    path = Path(path)
+    path = Path(options.path)
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the name and the folder.")
     if path.is_dir():
-        return _folder(path, source_bands)
+        return _folder(path, options.source_bands)
     if path.suffix.lower() == ".msd":
-        return read_model(path).card.model_dump(mode="json")
+        return load_model(path).card.model_dump(mode="json")
     if path.suffix.lower() in SUFFIXES:
         return _label_file(path)
-    return _scene(open_scene(path, source_bands))
+    return _scene(open_scene(path, options.source_bands))
 
 
 def _scene(scene: Scene) -> dict[str, Any]:

@@ -1,10 +1,8 @@
 """`msdetect label`: a few patches of a scene, filled with suggested plants for a person to correct."""
 
-import logging
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,60 +16,60 @@ from msdetect.core.errors import InputError, how_to_install
 from msdetect.core.files import PathLike
 from msdetect.core.labels import Labels
 from msdetect.core.model import Model
+from msdetect.core.notes import inform, warn
+from msdetect.core.project import Project
 from msdetect.field.ground import on_grid
-from msdetect.formats.vectors import read_areas
+from msdetect.formats.shapes import ShapeSource, as_areas
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.links import Link
 from msdetect.labels.patches import Patch, areas_of, cropped, list_patches, write_patch, write_patch_labels
+from msdetect.options.label import LabelOptions
 from msdetect.suggesting.patch_choice import choose_patches
 from msdetect.suggesting.suggestions import Suggester, Suggestion, like_the_crop
-from msdetect.workflows.models import MODELS, card_overrides, choose_model
+from msdetect.workflows.models import choose_models, with_overrides
+from msdetect.workflows.running import workflow
 
-logger = logging.getLogger(__name__)
-
-LABELS = Path("labels")
-_MOST_PATCHES = 200
 _START_SECONDS = 3  # Labelme has started if it is still running after this long.
 
 
-def label(
-    scene: PathLike,
-    *,
-    model: PathLike | Model | None = None,
-    patches: int = 6,
-    conf: float | None = None,
-    boundary: PathLike | None = None,
-    source_bands: str | Sequence[str] | None = None,
-    seed: int = 0,
-) -> dict[str, Any]:
+@workflow(LabelOptions)
+def label(options: LabelOptions) -> dict[str, Any]:
     """Add patches with suggested plants to `labels/`, on ground that no patch there shows yet.
 
     `count` is the plants suggested in the new patches; `unchecked` is the scene's patches that await a person.
     """
-    if not 1 <= patches <= _MOST_PATCHES:
-        raise InputError(f"--patches is {patches}. Give a number from 1 to {_MOST_PATCHES}.")
-    overrides = card_overrides(None, None, conf)
-    opened = open_scene(scene, source_bands)
-    region = _region(boundary, opened) if boundary else None
-    earlier = _earlier_patches(opened)
-    detector = _detector(model, opened).with_changes(**overrides)
+    project = Project(options.project)
+    opened = open_scene(options.scene, options.source_bands)
+    region = None if options.boundary is None else _region(options.boundary, opened)
+    earlier = _earlier_patches(opened, project.labels)
+    detector = with_overrides(_detector(options.model, opened, project), None, None, options.conf)
     taken = shapely.union_all([shapely.Polygon(), *(_outline(patch.link, opened) for patch in earlier)])
     is_trained = detector.name != "starter"
-    chosen = choose_patches(Suggester.of(opened, detector, region), patches, taken, by_doubt=is_trained, seed=seed)
-    chosen = chosen if is_trained or conf else like_the_crop(chosen)
+    chosen = choose_patches(
+        Suggester.of(opened, detector, region), options.patches, taken, by_doubt=is_trained, seed=options.seed
+    )
+    chosen = chosen if is_trained or options.conf else like_the_crop(chosen)
     if not chosen and not earlier:
         raise InputError(f"No ground was found in {opened.path}. Check the file, or outline the field with --boundary.")
     if not chosen:
-        logger.info(f"The patches in {LABELS}/ leave no room for more. Delete any that you want suggested afresh.")
+        inform(
+            "no-room-for-patches",
+            "The patches in {folder}/ leave no room for more. Delete any that you want suggested afresh.",
+            folder=project.labels,
+        )
     written = [
-        {"path": str(_write(opened, patch, region)), "window": list(patch.window), "count": len(patch.plants)}
+        {
+            "path": str(_write(opened, patch, region, project.labels)),
+            "window": list(patch.window),
+            "count": len(patch.plants),
+        }
         for patch in chosen
     ]
     return {
         "count": sum(len(patch.plants) for patch in chosen),
         "model": detector.name,
-        "folder": str(LABELS),
+        "folder": str(project.labels),
         "patches": written,
         "unchecked": len(written) + sum(not patch.is_checked for patch in earlier),
     }
@@ -81,10 +79,10 @@ def open_in_labelme(folder: PathLike) -> bool:
     """Start Labelme on a folder and leave it running. False, with a remark, where that cannot be done."""
     program = [sys.executable, "-P", "-m", "labelme"] if find_spec("labelme") else [which("labelme") or ""]
     if not program[0]:
-        logger.info(how_to_install("labelme"))
+        inform("no-labelme", "{advice}", advice=how_to_install("labelme"))
         return False
     if sys.platform not in ("win32", "darwin") and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
-        logger.info("There is no display on which to open Labelme.")
+        inform("no-display", "There is no display on which to open Labelme.")
         return False
     quiet, command = subprocess.DEVNULL, [*program, str(Path(folder).resolve())]
     environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
@@ -93,38 +91,38 @@ def open_in_labelme(folder: PathLike) -> bool:
     )
     with suppress(subprocess.TimeoutExpired):
         if process.wait(_START_SECONDS):
-            logger.warning(f"Labelme stopped as it started. Run `labelme {folder}` to see why.")
+            warn("labelme-stopped", "Labelme stopped as it started. Run `labelme {folder}` to see why.", folder=folder)
             return False
     return True
 
 
-def _region(boundary: PathLike, scene: Scene) -> shapely.Geometry:
-    region = on_grid(read_areas(boundary), scene.grid, "boundary").union() & shapely.box(*scene.grid.window)
+def _region(boundary: ShapeSource, scene: Scene) -> shapely.Geometry:
+    region = on_grid(as_areas(boundary), scene.grid, "boundary").union() & shapely.box(*scene.grid.window)
     if not region.area:
-        raise InputError(f"The shapes in {boundary} hold none of {scene.path}. Check that they are of this field.")
+        raise InputError(f"The boundary holds none of {scene.path}. Check that it is of this field.")
     shapely.prepare(region)
     return region
 
 
-def _detector(choice: PathLike | Model | None, scene: Scene) -> Model:
+def _detector(choice: PathLike | Model | None, scene: Scene, project: Project) -> Model:
     """The model asked for; else the project's, if it can mark this scene's plants; else the starter."""
-    if choice is None and not any(MODELS.glob("*.msd")):
-        return choose_model("starter", scene)
+    if choice is None and not any(project.models.glob("*.msd")):
+        return choose_models("starter", [scene], project)[0]
     try:
-        model = choose_model(choice, scene)
+        (model,) = choose_models(choice, [scene], project)
         if not model.card.is_detector:
             raise InputError(f"{model.name} counts plants without finding them. Give a detector with --model.")
     except InputError as error:
         if choice is not None:
             raise
-        logger.warning(f"The starter model makes the suggestions. {error}")
-        return choose_model("starter", scene)
+        warn("starter-suggests", "The starter model makes the suggestions. {cause}", cause=error)
+        return choose_models("starter", [scene], project)[0]
     return model
 
 
-def _earlier_patches(scene: Scene) -> list[Patch]:
+def _earlier_patches(scene: Scene, folder: Path) -> list[Patch]:
     """Those of this scene, and of other views of its flight."""
-    patches = list_patches(LABELS)
+    patches = list_patches(folder)
     sources = {scene.path.resolve()}
     for source, bands in {patch.link.source: patch.link.bands for patch in patches if scene.grid.crs}.items():
         with suppress(InputError):
@@ -138,9 +136,9 @@ def _outline(link: Link, scene: Scene) -> shapely.Geometry:
     return (frame.on_map(link.grid).in_pixels(scene.grid) if scene.grid.crs else frame).union()
 
 
-def _write(scene: Scene, patch: Suggestion, region: shapely.Geometry | None) -> Path:
+def _write(scene: Scene, patch: Suggestion, region: shapely.Geometry | None, folder: Path) -> Path:
     """Where a boundary cuts the patch, only the part inside is marked as labelled."""
-    path = write_patch(scene, patch.window, patch.plants, LABELS, accepted=False)
+    path = write_patch(scene, patch.window, patch.plants, folder, accepted=False)
     if region is not None and not region.covers(shapely.box(*patch.window)):
         labels = cropped(Labels(patch.plants, areas_of(region)), patch.window)
         write_patch_labels(path, labels, Link.to(scene, patch.window).record(path), accepted=False)

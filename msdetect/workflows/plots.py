@@ -11,36 +11,36 @@ import shapely
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, refuse_to_replace
 from msdetect.core.grid import LONGITUDE_LATITUDE
+from msdetect.core.project import Project
 from msdetect.field.ground import known_crs
 from msdetect.field.layout import plot_grid
 from msdetect.formats.vectors import DRIVERS, looks_like_degrees, read_features, write_features
+from msdetect.options.plots import PlotsOptions
+from msdetect.workflows.running import workflow
 
 
-def plots(
-    *,
-    corners: PathLike | Sequence[Sequence[float]],
-    rows: int,
-    columns: int,
-    output: PathLike,
-    crs: str | None = None,
-    alley: float = 0.0,
-    row_alley: Sequence[float] = (),
-    column_alley: Sequence[float] = (),
-    serpentine: bool = False,
-    force: bool = False,
-) -> dict[str, Any]:
+@workflow(PlotsOptions)
+def plots(options: PlotsOptions) -> dict[str, Any]:
     """Write plots that fill four corners: x, y pairs, the same as text, or a file of four points or one polygon.
 
     Row 1 runs from the first corner to the second. Without `crs`, corners are longitude and latitude if they look
     so, and otherwise in the imagery's own pixels or coordinates, as the alleys then are.
     """
-    output = Path(output)
-    refuse_to_replace(output, force)
-    points, found_crs = _read_corners(corners, output)
-    crs = found_crs or (known_crs(crs) if crs else _implied_crs(points))
-    grid = plot_grid(points, crs, rows, columns, row_alley or [alley], column_alley or [alley], serpentine)
+    output = Path(options.output or Project(options.project).root / "plots.gpkg")
+    refuse_to_replace(output, options.force)
+    points, found_crs = _read_corners(options.corners, output)
+    crs = found_crs or (known_crs(options.crs) if options.crs else _implied_crs(points))
+    grid = plot_grid(
+        points,
+        crs,
+        options.rows,
+        options.columns,
+        options.row_alley or [options.alley],
+        options.column_alley or [options.alley],
+        options.serpentine,
+    )
     write_features(output, grid.shapes, grid.attributes, grid.crs)
-    return {"path": str(output), "plots": len(grid), "rows": rows, "columns": columns, "crs": crs}
+    return {"path": str(output), "plots": len(grid), "rows": options.rows, "columns": options.columns, "crs": crs}
 
 
 def _read_corners(corners: PathLike | Sequence[Sequence[float]], output: Path) -> tuple[np.ndarray, str | None]:

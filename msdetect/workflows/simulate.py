@@ -4,55 +4,46 @@ from pathlib import Path
 from typing import Any
 
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike, atomic_files, refuse_to_replace
+from msdetect.core.files import atomic_files, refuse_to_replace
+from msdetect.options.simulate import SimulateOptions
 from msdetect.simulation import flight, trial
 from msdetect.simulation.tobacco import STAGES
+from msdetect.workflows.running import workflow
 
-_SIZE, _SMALLEST, _LARGEST = 54.0, 15, 175
-_PLOTS, _MOST_PLOTS = 60, 2000
+_SIZE, _PLOTS = 54.0, 60
 
 
-def simulate(
-    directory: PathLike,
-    *,
-    crop: str = "tobacco",
-    stage: int = 2,
-    seed: int = 0,
-    size: float | None = None,
-    plots: int | None = None,
-    force: bool = False,
-) -> dict[str, Any]:
+@workflow(SimulateOptions)
+def simulate(options: SimulateOptions) -> dict[str, Any]:
     """Write a tobacco flight at a growth `stage`, `size` metres square, or a soybean trial of `plots` images.
 
     `truth` and `count` are the plants in the part kept for testing: plot.tif, or the test folder.
     """
-    directory, crop = Path(directory), crop.lower()
+    directory, crop = Path(options.directory), options.crop.lower()
     if directory.is_file():
         raise InputError(f"{directory} is a file. Name a folder for the simulation.")
-    if seed < 0:
-        raise InputError(f"--seed is {seed}. Give a whole number from 0 upwards.")
     if crop == "tobacco":
-        if plots is not None:
+        if options.plots is not None:
             raise InputError("--plots applies to --crop soybean. Use --size to change the tobacco field.")
-        result = _tobacco(directory, seed, stage, _SIZE if size is None else size, force)
+        result = _tobacco(
+            directory, options.seed, options.stage, _SIZE if options.size is None else options.size, options.force
+        )
     elif crop == "soybean":
-        if size is not None:
+        if options.size is not None:
             raise InputError("--size applies to --crop tobacco. Use --plots to change the soybean trial.")
-        result = _soybean(directory, seed, _PLOTS if plots is None else plots, force)
+        result = _soybean(directory, options.seed, _PLOTS if options.plots is None else options.plots, options.force)
     else:
         raise InputError(f"{crop!r} cannot be simulated. Use --crop tobacco or --crop soybean.")
     return {
         "simulated": True,
         "crop": crop,
-        "seed": seed,
+        "seed": options.seed,
         "directory": str(directory),
         "count": result["truth"],
     } | result
 
 
 def _tobacco(directory: Path, seed: int, stage: int, size: float, force: bool) -> dict[str, Any]:
-    _check_range("--stage", stage, min(STAGES), max(STAGES))
-    _check_range("--size", size, _SMALLEST, _LARGEST)
     mosaics = [directory / name for name in (flight.COLOUR_FILE, *flight.BAND_FILES.values())]
     paths = {
         "plot": directory / flight.PLOT_FILE,
@@ -74,7 +65,6 @@ def _tobacco(directory: Path, seed: int, stage: int, size: float, force: bool) -
 
 
 def _soybean(directory: Path, seed: int, plots: int, force: bool) -> dict[str, Any]:
-    _check_range("--plots", plots, trial.TEST_EVERY, _MOST_PLOTS)
     paths = {
         "table": directory / trial.TABLE_FILE,
         "train": directory / trial.TRAIN_FOLDER,
@@ -88,8 +78,3 @@ def _soybean(directory: Path, seed: int, plots: int, force: bool) -> dict[str, A
     with atomic_files(directory, earlier, trial.TABLE_FILE) as staging:
         truth, labelled = trial.write_trial(staging, seed, plots)
     return {"truth": truth, "labelled": labelled, "plots": plots} | {key: str(path) for key, path in paths.items()}
-
-
-def _check_range(option: str, value: float, lowest: int, highest: int) -> None:
-    if not lowest <= value <= highest:
-        raise InputError(f"{option} is {value:g}. Give a number from {lowest} to {highest}.")

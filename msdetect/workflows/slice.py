@@ -1,6 +1,5 @@
 """`slice`: a scene as patches or plot images, with their labels."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,15 +9,17 @@ from typing import Any
 import numpy as np
 import shapely
 
+from msdetect.core.areas import Areas
 from msdetect.core.bands import band_set
 from msdetect.core.errors import InputError, listed
-from msdetect.core.files import PathLike
 from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
+from msdetect.core.notes import inform, warn
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
+from msdetect.core.project import Project
 from msdetect.field.plots import check_plots
-from msdetect.formats.vectors import read_areas
+from msdetect.formats.shapes import as_areas
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.dataset import NoLabels, find_labelled
@@ -26,43 +27,36 @@ from msdetect.labels.formats import check_format
 from msdetect.labels.merging import usual_distance
 from msdetect.labels.patches import file_stem, name_prefix, patch_name
 from msdetect.labels.slices import ULTRALYTICS, Cut, Slicer
+from msdetect.options.slice import LARGEST_TILE, SliceOptions
+from msdetect.workflows.running import workflow
 
-TILES = (32, 8192)
 MAX_CUTS = 100_000
 _VAL_SHARE = 0.2
 _BOX_PER_SPACING = 0.75
 
-log = logging.getLogger(__name__)
 
-
-def slice(
-    scene: PathLike,
-    *,
-    output: PathLike,
-    tile: int = 640,
-    plots: PathLike | None = None,
-    plot_id: str | None = None,
-    format: str = "labelme",
-    bands: str | Sequence[str] | None = None,
-    source_bands: str | Sequence[str] | None = None,
-    classes: str | Sequence[str] | None = None,
-    force: bool = False,
-) -> dict[str, Any]:
+@workflow(SliceOptions)
+def slice(options: SliceOptions) -> dict[str, Any]:
     """Cut patches into `train` and `val` folders, the last fifth along the field being `val`; or one image a plot."""
-    format = format.lower()
+    format = options.format.lower()
     check_format(format, ULTRALYTICS)
-    if not TILES[0] <= tile <= TILES[1]:
-        raise InputError(f"--tile is {tile}. Give a size from {TILES[0]} to {TILES[1]} pixels.")
-    if plot_id and plots is None:
+    if options.plot_id and options.plots is None:
         raise InputError("--plot-id names a column of the plots. Give --plots too.")
-    source, output = open_scene(scene, source_bands), Path(output)
+    source, output = (
+        open_scene(options.scene, options.source_bands),
+        Path(options.output or Project(options.project).slices),
+    )
     if output.is_file() or output.resolve() in {file.resolve().parent for file in source.files}:
         raise InputError(f"{output} is a file, or holds the scene itself. Give -o a folder of its own.")
-    chosen = source.resolve(band_set(bands)) if bands else None
-    labels = _labels(source, source_bands, classes, is_needed=format == ULTRALYTICS)
+    chosen = source.resolve(band_set(options.bands)) if options.bands else None
+    labels = _labels(source, options.source_bands, options.classes, is_needed=format == ULTRALYTICS)
     slicer = Slicer(source, labels, format, chosen, output, name_prefix(source, output))
-    cuts = _tile_cuts(slicer, tile) if plots is None else _plot_cuts(source, Path(plots), plot_id)
-    if (earlier := slicer.earlier_files(cuts)) and not force:
+    cuts = (
+        _tile_cuts(slicer, options.tile)
+        if options.plots is None
+        else _plot_cuts(source, as_areas(options.plots), options.plot_id)
+    )
+    if (earlier := slicer.earlier_files(cuts)) and not options.force:
         raise InputError(
             f"{output} already holds slices such as {earlier[0].name}, which may have been corrected. "
             "Choose another folder, or pass --force to replace them."
@@ -70,7 +64,7 @@ def slice(
     cuts = _usable(slicer, cuts)
     if format == ULTRALYTICS and len(cuts) < 2:
         raise InputError(f"{source.path} gives one labelled image, and ultralytics needs two. Give a smaller --tile.")
-    if plots is None or format == ULTRALYTICS:
+    if options.plots is None or format == ULTRALYTICS:
         cuts = _split(cuts, labels)
     labelled = [part for part in slicer.write(cuts, earlier) if part is not None]
     return {
@@ -100,7 +94,9 @@ def _labels(
         raise NoLabels(f"The labels near {scene.path} are of other scenes. Label it first, with `msdetect label`.")
     if labels and is_needed and (is_point := labels.plants.is_point).any():
         side = _BOX_PER_SPACING * usual_distance([labels.plants])
-        log.info("Points become boxes of %.0f pixels, from the distance between plants.", side)
+        inform(
+            "points-as-boxes", "Points become boxes of {side:.0f} pixels, from the distance between plants.", side=side
+        )
         boxes = np.where(is_point[:, None], Plants.from_centres(labels.plants.centres, side).boxes, labels.plants.boxes)
         return replace(labels, plants=replace(labels.plants, boxes=boxes))
     return labels
@@ -113,8 +109,8 @@ def _tile_cuts(slicer: Slicer, tile: int) -> list[Cut]:
     return [Cut(patch_name(slicer.prefix, window), window) for window in grid.window.blocks(tile, tile)]
 
 
-def _plot_cuts(scene: Scene, path: Path, plot_id: str | None) -> list[Cut]:
-    plots = check_plots(read_areas(path), scene.grid, plot_id)
+def _plot_cuts(scene: Scene, areas: Areas, plot_id: str | None) -> list[Cut]:
+    plots = check_plots(areas, scene.grid, plot_id)
     stems = [file_stem(name) for name in plots.names]
     times = Counter(stem.casefold() for stem in stems)
     cuts, missing = [], []
@@ -124,11 +120,16 @@ def _plot_cuts(scene: Scene, path: Path, plot_id: str | None) -> list[Cut]:
             continue
         bounds = np.round(shown.bounds, 3)
         window = Window(*map(int, np.floor(bounds[:2])), *map(int, np.ceil(bounds[2:])))
-        if window.width * window.height > TILES[1] ** 2:
-            raise InputError(f"Plot {name!r} in {path} is too large for one image. Use --tile instead of --plots.")
+        if window.width * window.height > LARGEST_TILE**2:
+            raise InputError(f"Plot {name!r} is too large for one image. Use --tile instead of --plots.")
         cuts.append(Cut(stem if times[stem.casefold()] == 1 else f"{stem}({number})", window, plot=shown))
     if missing:
-        log.warning("Plots %s lie outside %s, and get no image.", listed(missing), scene.path)
+        warn(
+            "plots-outside",
+            "Plots {plots} lie outside {scene}, and get no image.",
+            plots=listed(missing),
+            scene=scene.path,
+        )
     return cuts
 
 

@@ -11,55 +11,48 @@ from typing import Any
 from msdetect.cameras.profiles import Capture
 from msdetect.core.bands import band_set, set_name
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike, one_or_many, refuse_to_replace
+from msdetect.core.files import refuse_to_replace
 from msdetect.core.notes import warn
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
+from msdetect.core.project import Project
 from msdetect.imagery.captures import open_capture
 from msdetect.imagery.flights import at_resolution, common_grid, in_usual_order
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_together
 from msdetect.imagery.stacking import NoSpaceError, is_stack_of, require_space, residuals, stack_bytes, write_stack
+from msdetect.options.stack import StackOptions
+from msdetect.workflows.running import workflow
 
 _MAX_WORKERS = 6
 _SUFFIXES = (".tif", ".tiff")
 
 
-def stack(
-    sources: PathLike | Sequence[PathLike] = (),
-    *,
-    bands: str | Sequence[str] | None = None,
-    resolution: float | None = None,
-    output: PathLike | None = None,
-    source_bands: str | Sequence[str] | None = None,
-    align: bool = True,
-    force: bool = False,
-) -> dict[str, Any]:
+@workflow(StackOptions)
+def stack(options: StackOptions) -> dict[str, Any]:
     """Align a flight's band files, by default those in the current folder, and write them as one GeoTIFF.
 
     Several raw captures give a folder of stacks. Residuals are medians, in the stack's pixels.
     """
-    if resolution is not None and not 0 < resolution < float("inf"):
-        raise InputError(f"--resolution is a pixel's size in metres, such as 0.02, so it cannot be {resolution}.")
-    paths = [Path(source) for source in one_or_many(sources)]
-    wanted = band_set(bands) if bands else None
-    found = open_together(paths or [Path()], source_bands, align)
+    project = Project(options.project)
+    wanted = band_set(options.bands) if options.bands else None
+    found = open_together(project.data(options.sources), options.source_bands, options.align)
     if isinstance(found, list):
-        if resolution:
+        if options.resolution:
             raise InputError("Raw captures have no pixel size in metres. Leave out --resolution.")
-        return _stack_captures(found, wanted, Path(output or "stacks"), align, force)
+        return _stack_captures(found, wanted, Path(options.output or project.stacks), options.align, options.force)
 
     wanted = wanted or found.bands
     names = found.resolve(wanted)
     grid = found.grid if found.is_capture else common_grid(list(found.layers_for(names)))
-    scene = replace(found, grid=at_resolution(grid, resolution, found.path) if resolution else grid)
-    target = Path(output or "")
-    if target.suffix.lower() not in _SUFFIXES:
+    scene = replace(found, grid=at_resolution(grid, options.resolution, found.path) if options.resolution else grid)
+    target = Path(options.output or project.root)
+    if not options.output or target.suffix.lower() not in _SUFFIXES:
         if target.suffix and not target.is_dir():
             raise InputError(f"{target} would be a GeoTIFF. Give -o a name that ends in .tif, or a folder.")
         target /= f"{set_name(wanted)}.tif"
     require_space(target, stack_bytes(scene, names))
-    return _stack_scene(scene, names, target, force)
+    return _stack_scene(scene, names, target, options.force)
 
 
 def _stack_scene(

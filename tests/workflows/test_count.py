@@ -15,7 +15,7 @@ from PIL import Image
 
 import msdetect
 from msdetect.core.metrics import match_points
-from msdetect.core.model import read_model, write_model
+from msdetect.core.model import load_model, write_model
 from msdetect.core.progress import listen
 from msdetect.counting.counter import count_tiles
 from msdetect.counting.runtime import choose_device
@@ -113,8 +113,8 @@ def test_bad_input_gives_one_message_and_no_output(cli):
 
 
 def test_the_newest_model_that_fits_is_used_and_none_says_how_to_get_one(model):
-    write_model(read_model(model).with_changes(confidence=0.999), Path("models/newer.msd"))
-    write_model(read_model(model).with_changes(bands=("R", "G", "NIR")), Path("models/newest.msd"))
+    write_model(load_model(model).with_changes(confidence=0.999), Path("models/newer.msd"))
+    write_model(load_model(model).with_changes(bands=("R", "G", "NIR")), Path("models/newest.msd"))
     assert msdetect.count("烟田 1.tif")["model"] == "newer.msd"
     shutil.rmtree("models")
     with pytest.raises(msdetect.InputError, match="msdetect train"):
@@ -162,7 +162,7 @@ def test_a_cluster_gives_the_plants_of_one_process_even_if_a_worker_dies():
 
 def test_batches_through_torch_find_what_openvino_finds(model):
     """The GPU's path, on whichever device there is."""
-    scene, loaded = open_scene("烟田 1.tif"), read_model(model)
+    scene, loaded = open_scene("烟田 1.tif"), load_model(model)
     runtime = TorchRuntime(restore(loaded).to(choose_device("auto")))
     runtime.batch, runtime.workers = 5, 2
     batched = count_tiles(scene, loaded, tile=256, runtime=runtime).count.plants

@@ -24,7 +24,6 @@ from msdetect.labels.patches import list_patches, read_patch, save_patch
 from msdetect.simulation.tobacco import TobaccoField
 from msdetect.suggesting.suggestions import Suggestion, like_the_crop
 from msdetect.workflows import label as workflow
-from msdetect.workflows.models import choose_model
 from tests.rasters import dotted, write_raster
 
 SIZE = 22
@@ -138,7 +137,9 @@ def test_a_trained_model_is_given_the_ground_where_it_is_unsure():
     soil = np.array([105, 85, 65])[:, None, None]
     data[:, :, 480:] = soil + 0.12 * (data[:, :, 480:] - soil) + np.random.default_rng(0).normal(0, 6, (3, 720, 480))
     scene = write_raster(Path("a.tif"), data.clip(0, 255))
-    model = replace(choose_model("starter", open_scene(scene)), name="mine.msd").with_changes(pixel_metres=0.02)
+    model = replace(choose_models("starter", [open_scene(scene)], None)[0], name="mine.msd").with_changes(
+        pixel_metres=0.02
+    )
     assert all(patch["window"][2] > 520 for patch in msdetect.label(scene, model=model, patches=3)["patches"])
 
 
