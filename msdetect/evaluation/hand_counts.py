@@ -12,7 +12,7 @@ from msdetect.core.files import PathLike
 from msdetect.field.plot_rows import rows_of_plots
 from msdetect.field.plots import Plots
 from msdetect.formats.tables import Table, folded, read_table
-from msdetect.labels.plot_values import rows_of
+from msdetect.labels.plot_values import rows_of_images
 
 _TRUTH_COLUMNS = (
     *("truth", "true_count", "hand_count", "manual_count", "ground_truth", "actual"),
@@ -45,7 +45,7 @@ class HandCounts:
 
     def of_images(self, paths: Sequence[Path]) -> dict[Path, float]:
         refuse_namesakes(paths, self.table.path)
-        rows = rows_of(self._names, paths)
+        _, rows = rows_of_images(self._names, paths)
         return {path: count for path, count in zip(rows, self._counts(list(rows.values()))) if not math.isnan(count)}
 
     def of_plots(self, plots: Plots) -> dict[int, float]:
@@ -55,8 +55,7 @@ class HandCounts:
     @property
     def _names(self) -> Table:
         """The other columns, since counts could pass for the numbers of plots."""
-        columns = {heading: cells for heading, cells in self.table.columns.items() if heading != self.column}
-        return Table(self.table.path, columns, self.table.lines, self.table.has_header)
+        return self.table.without(self.column)
 
     def _counts(self, rows: list[int]) -> list[float]:
         path, lines = self.table.path, [self.table.lines[row] for row in rows]

@@ -1,7 +1,9 @@
 """A sowing table, joined to the plots."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from msdetect.core.notes import warn
 from msdetect.field.plot_rows import id_heading, rows_of_plots
 from msdetect.field.plots import Plots
 from msdetect.formats.tables import Table, read_table
+from msdetect.labels.plot_values import rows_of_images
 
 SEED_COLUMNS = (
     *("seeds_sown", "seeds", "sown", "seeds_planted", "seeds_per_plot", "seed_count", "n_seeds", "number_of_seeds"),
@@ -40,12 +43,27 @@ class Sowing:
 def read_sowing(path: PathLike, plots: Plots) -> Sowing:
     """Read a table with a line for each plot: its identifier, and the number of seeds sown or plants set."""
     table = read_table(path, expect=SEED_COLUMNS)
-    id_column = id_heading(table, plots)
-    seed_column = table.count_heading(*SEED_COLUMNS) or table.heading(*SEED_COLUMNS)
-    lines = rows_of_plots(table, plots)
-    seeds = np.full(len(plots), np.nan)
+    return _sowing(table, id_heading(table, plots), rows_of_plots(table, plots), plots.names)
+
+
+def read_sowing_of_images(path: PathLike, images: Sequence[Path]) -> Sowing:
+    """Like `read_sowing`, where each image shows one plot and the table names the images."""
+    table = read_table(path, expect=SEED_COLUMNS)
+    seed_column = _seed_heading(table)
+    column, rows = rows_of_images(table.without(seed_column), images)
+    lines = {index: rows[image] for index, image in enumerate(images) if image in rows}
+    return _sowing(table, column, lines, [image.name for image in images])
+
+
+def _seed_heading(table: Table) -> str:
+    return table.count_heading(*SEED_COLUMNS) or table.heading(*SEED_COLUMNS)
+
+
+def _sowing(table: Table, id_column: str, lines: dict[int, int], names: list[str]) -> Sowing:
+    """`lines` has the table's row for each plot that it names."""
+    seed_column, seeds = _seed_heading(table), np.full(len(names), np.nan)
     seeds[list(lines)] = _whole_numbers(table, seed_column, list(lines.values()))
-    if unsown := [name for name, sown in zip(plots.names, seeds) if np.isnan(sown)]:
+    if unsown := [name for name, sown in zip(names, seeds) if np.isnan(sown)]:
         warn(
             "plots-without-seeds",
             "{table} gives no seeds for plots {plots}, so they have no emergence rate.",
@@ -53,7 +71,7 @@ def read_sowing(path: PathLike, plots: Plots) -> Sowing:
             plots=listed(unsown),
         )
     others = {heading: cells for heading, cells in table.columns.items() if heading not in (id_column, seed_column)}
-    return Sowing(seeds, {h: [c[lines[p]] if p in lines else "" for p in range(len(plots))] for h, c in others.items()})
+    return Sowing(seeds, {h: [c[lines[p]] if p in lines else "" for p in range(len(names))] for h, c in others.items()})
 
 
 def _whole_numbers(table: Table, heading: str, rows: list[int]) -> np.ndarray:

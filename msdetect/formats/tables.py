@@ -8,7 +8,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, time
 from functools import lru_cache
 from itertools import islice
@@ -78,6 +78,9 @@ class Table:
                 f"Add a column {names[0]!r} with the whole number for each plot."
             )
         return self.only([heading for heading in counts if any(map(is_number, self.columns[heading]))] or counts[:1])
+
+    def without(self, heading: str) -> "Table":
+        return replace(self, columns={other: cells for other, cells in self.columns.items() if other != heading})
 
     def select(self, rows: Sequence[int]) -> "Table":
         columns = {heading: [cells[row] for row in rows] for heading, cells in self.columns.items()}

@@ -1,25 +1,26 @@
 """Labelled imagery: each piece of ground once, with all its labels."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from msdetect.core.errors import InputError, some_of
-from msdetect.core.files import PathLike, atomic
+from msdetect.core.files import PathLike, atomic, one_or_many
 from msdetect.core.labels import Labels
-from msdetect.core.notes import inform, warn
+from msdetect.core.notes import Note, add_note, inform, warn
 from msdetect.core.plants import ONE_CLASS, Plants
 from msdetect.formats.tables import folded
 from msdetect.imagery.scene import Scene
 from msdetect.labels.coco import coco_document
-from msdetect.labels.coverage import ground_of_labels
+from msdetect.labels.coverage import are_labelled_tiles, ground_of_labels
 from msdetect.labels.drawing import COMPLETE, EDGE_TOLERANCE_PX, box_shapes
-from msdetect.labels.folders import shelves, subfolders
+from msdetect.labels.folders import SceneGroup, scene_groups, subfolders
 from msdetect.labels.formats import FORMATS, check_format, write_labels
 from msdetect.labels.labelme import write_json
 from msdetect.labels.links import picture_link
@@ -30,14 +31,16 @@ from msdetect.rasters.provenance import relative_path
 
 
 class NoLabels(InputError):
-    """DATA is sound, but none of it is labelled yet."""
+    """DATA has no faults, but none of it is labelled yet."""
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledScene:
+    """A `scene` and its `labels`, which are in the scene's pixels. `files` are where the labels came from."""
+
     scene: Scene
     labels: Labels
-    files: tuple[Path, ...]  # Where the labels came from.
+    files: tuple[Path, ...] = ()
 
     @property
     def ground(self) -> shapely.Geometry:
@@ -46,39 +49,46 @@ class LabelledScene:
         return whole if self.labels.complete is None else self.labels.complete.union() & whole
 
 
+class Imagery(NamedTuple):
+    labelled: list[LabelledScene]
+    unlabelled: list[Scene]
+
+
 def find_labelled(
-    data: Sequence[PathLike],
+    data: PathLike | Sequence[PathLike],
     source_bands: str | Sequence[str] | None = None,
     classes: str | Sequence[str] | None = None,
 ) -> list[LabelledScene]:
-    """The labelled scenes in DATA: scenes, folders of them, or label files. All share one list of class names.
+    """Read labels of any supported format, and match them to their imagery.
 
-    A flight and its stacks come once, and so do all the patches of one scene. `classes` keeps only those classes.
+    `data` is one or more images, folders or label files. `source_bands` names the bands of files that do not name
+    their own, as "R,G,B,NIR". `classes` keeps only some classes, as "corn,bean".
+
+    Returns a `LabelledScene` for each scene that has labels, ready to train on. All have the same list of class
+    names. A flight and its stacks are one scene, and so are all the patches cut from one. Raises InputError if
+    there are no labels, or if a label file is damaged.
     """
-    matcher = Matcher(source_bands)
-    places = shelves(data)
-    matches = [match for shelf in places for match in matcher.matches(shelf)]
-    if not matches and not matcher.unchecked:
-        deeper = shelves(subfolders(data))
-        matches, places = [match for shelf in deeper for match in matcher.matches(shelf)], places + deeper
-    if not matches:
-        raise _no_labels(data, matcher)
-    given = {path.resolve(): path for shelf in places for path in shelf.wanted or shelf.scenes}
-    offered = defaultdict(list)
-    for scene in (scene for path, scene in matcher.scenes.items() if path in given):
-        offered[scene.flight].append(scene)
-    by_scene = defaultdict(list)
-    for match in matches:
-        by_scene[_best_scene(match, offered[match.scene.flight])].append(match)
-    _mention_left_out(given, matcher, {scene.flight for scene in by_scene})
-    found = [_combined(scene, group) for scene, group in by_scene.items()]
-    found = [entry for entry in found if entry.labels.complete is None or len(entry.labels.complete)]
-    if not found:
-        raise InputError(
-            f"{matches[0].drawing.path} has too few labels to show which ground they cover. Draw a polygon "
-            f"labelled {COMPLETE!r} around ground in which every plant is labelled, or use `msdetect label`."
-        )
-    return _with_classes(found, classes)
+    labelled, _, matcher = _search(one_or_many(data), source_bands, classes)
+    if not labelled:
+        raise _no_labels(one_or_many(data), matcher)
+    return labelled
+
+
+def find_imagery(
+    data: PathLike | Sequence[PathLike],
+    source_bands: str | Sequence[str] | None = None,
+    classes: str | Sequence[str] | None = None,
+) -> Imagery:
+    """Like `find_labelled`, but with the scenes that have no labels too. Either list may be empty."""
+    labelled, paths, matcher = _search(one_or_many(data), source_bands, classes)
+    flights = defaultdict(list)
+    for path in paths:
+        try:
+            flights[(scene := matcher.open(path)).flight].append(scene)
+        except InputError as error:
+            warn("scene-unreadable", "{scene} is left out. {cause}", scene=path.name, cause=error)
+    used = {item.scene.flight for item in labelled}
+    return Imagery(labelled, [_fullest(views) for flight, views in flights.items() if flight not in used])
 
 
 def convert_labels(
@@ -107,22 +117,70 @@ def convert_labels(
     return sorted(folder.iterdir())
 
 
-def _best_scene(match: Match, offered: list[Scene]) -> Scene:
-    """Of the views of a flight that DATA has, its folder, which has every band; else the stack that has most."""
-    usable = [scene for scene in offered if match.fits(scene)] or [match.scene]
-    return max(usable, key=lambda scene: (scene.path.is_dir(), len(scene.bands), scene.grid.width * scene.grid.height))
+def _search(
+    data: Sequence[PathLike], source_bands: str | Sequence[str] | None, classes: str | Sequence[str] | None
+) -> tuple[list[LabelledScene], list[Path], Matcher]:
+    """The labelled scenes, the paths of the other scenes in DATA, and the record of what was left out."""
+    groups = scene_groups(data)
+    matcher = Matcher(source_bands, _given_scenes(groups))
+    matches = [match for group in groups for match in matcher.matches(group)]
+    if not matches and not matcher.unchecked and not matcher.lost_patches:
+        deeper = scene_groups(subfolders(data))
+        matches = [match for group in deeper for match in matcher.matches(group)]
+        groups += deeper if matches or not _given_scenes(groups) else []
+    given = {path.resolve() for path in _given_scenes(groups)}
+    views = defaultdict(list)
+    for scene in (scene for path, scene in matcher.scenes.items() if path in given):
+        views[scene.flight].append(scene)
+    by_scene = defaultdict(list)
+    for match in matches:
+        by_scene[_fullest([view for view in views[match.scene.flight] if match.fits(view)] or [match.scene])].append(
+            match
+        )
+    is_tile_set = are_labelled_tiles(
+        [(shapely.bounds(m.drawing.shapes), m.frame.window) for m in matches if not m.link]
+    )
+    found = [_combined(scene, group, is_tile_set) for scene, group in by_scene.items()]
+    found = [entry for entry in found if entry.labels.complete is None or len(entry.labels.complete)]
+    if matches and not found:
+        raise InputError(
+            f"{matches[0].drawing.path} has too few labels to show which ground they cover. Draw a polygon "
+            f"labelled {COMPLETE!r} around ground in which every plant is labelled, or use `msdetect label`."
+        )
+    flights = {entry.scene.flight for entry in found}
+    used = {path for path, scene in matcher.scenes.items() if scene.flight in flights}
+    used |= {file.resolve() for entry in found for file in entry.scene.files}
+    imagery = _given_scenes([group for group in groups if not group.is_only_labels])
+    unlabelled = [path for path in imagery if path.resolve() not in used and not picture_link(path)]
+    if found and unlabelled:
+        inform(
+            "scenes-without-labels",
+            "These images have no labels: {scenes}.",
+            scenes=some_of(p.name for p in unlabelled),
+        )
+    _note_left_out(matcher, bool(found))
+    return _with_classes(found, classes) if found else [], unlabelled, matcher
 
 
-def _combined(scene: Scene, matches: list[Match]) -> LabelledScene:
+def _given_scenes(groups: list[SceneGroup]) -> list[Path]:
+    return list({path.resolve(): path for group in groups for path in group.wanted or group.scenes}.values())
+
+
+def _fullest(views: list[Scene]) -> Scene:
+    """Of several views of one flight: its folder, which has every band, or else the stack that has most."""
+    return max(views, key=lambda scene: (scene.path.is_dir(), len(scene.bands), scene.grid.width * scene.grid.height))
+
+
+def _combined(scene: Scene, matches: list[Match], is_tile_set: bool) -> LabelledScene:
     # A layer that lies on a flight and on its stacks is read from the scene that is kept.
     direct = {match.drawing.path for match in matches if match.scene is scene}
     matches = [match for match in matches if match.scene is scene or match.drawing.path not in direct]
-    parts = [match.drawing.moved(partial(match.carry, target=scene.grid)).labels() for match in matches]
+    parts = [match.drawing.moved(partial(match.to_grid, target=scene.grid)).labels() for match in matches]
     frames = [match.outline(scene.grid) for match in matches]
     is_by_hand = [match.drawing.is_saved for match in matches]
     plants = merge_plants([part.plants for part in parts], shapely.bounds(frames), is_by_hand)
     whole = shapely.box(*scene.grid.window)
-    ground = _complete_ground(matches, parts, frames) & whole
+    ground = _complete_ground(matches, parts, frames, is_tile_set) & whole
     plants = plants[shapely.dwithin(whole, box_shapes(plants.boxes), EDGE_TOLERANCE_PX * 2)]
     # Just short of the far edges, so that a point there is still in the last pixel.
     limits = np.array(scene.grid.window[2:] * 2) - 1e-6 * plants.is_point[:, None]
@@ -142,7 +200,9 @@ def _combined(scene: Scene, matches: list[Match]) -> LabelledScene:
     return LabelledScene(scene, Labels(plants[shows], areas_of(ground)), files)
 
 
-def _complete_ground(matches: list[Match], parts: list[Labels], frames: list[shapely.Geometry]) -> shapely.Geometry:
+def _complete_ground(
+    matches: list[Match], parts: list[Labels], frames: list[shapely.Geometry], is_tile_set: bool
+) -> shapely.Geometry:
     """Patches and accepted pictures are complete. Other files may rely on complete areas in a file of their own."""
     is_declared = any(part.complete and not match.link for match, part in zip(matches, parts))
     pieces = []
@@ -152,7 +212,7 @@ def _complete_ground(matches: list[Match], parts: list[Labels], frames: list[sha
         elif match.link or match.drawing.is_accepted:
             pieces.append(frame)
         elif not is_declared:
-            pieces.append(ground_of_labels(part.plants, frame) & frame)
+            pieces.append(ground_of_labels(part.plants, frame, is_tile_set) & frame)
             if (share := pieces[-1].area / frame.area) < 0.999:
                 warn(
                     "labels-cover-part",
@@ -195,18 +255,34 @@ def _with_classes(found: list[LabelledScene], classes: str | Sequence[str] | Non
     return [replace(entry, labels=replace(entry.labels, plants=chosen(entry.labels.plants))) for entry in found]
 
 
-def _mention_left_out(given: dict[Path, Path], matcher: Matcher, flights: set[Hashable]) -> None:
-    used = {path for path, scene in matcher.scenes.items() if scene.flight in flights}
-    if bare := [path.name for path in given if path not in used and not picture_link(path)]:
-        inform("scenes-without-labels", "These images have no labels: {scenes}.", scenes=some_of(bare))
-    if matcher.unchecked:
+def _note_left_out(matcher: Matcher, has_labels: bool) -> None:
+    if matcher.unchecked and has_labels:
         warn(
             "patches-unchecked",
             "These patches are left out, because nobody has saved or accepted them: {patches}.",
             patches=_unchecked(matcher),
         )
-    if orphans := [f"{path.name} ({why})" for path, why in matcher.orphans.items()]:
-        warn("label-files-unused", "These label files are left out: {files}.", files=some_of(orphans))
+    if unused := [f"{path.name} ({why})" for path, why in matcher.unused_files.items()]:
+        warn("label-files-unused", "These label files are left out: {files}.", files=some_of(unused))
+    for source, patches in matcher.lost_patches.items():
+        add_note(_lost_patches(source, patches))
+
+
+def _lost_patches(source: Path, patches: list[str]) -> Note:
+    figures = {"scene": source.name, "patches": some_of(dict.fromkeys(patches), most=3)}
+    if source.exists():
+        return Note.of(
+            "patches-of-replaced-scene",
+            "{scene} is no longer the image that these patches were cut from, so they are left out: {patches}. "
+            "To use them, put the earlier image in the project's folder, under any name.",
+            **figures,
+        )
+    return Note.of(
+        "patches-of-missing-scene",
+        "These patches were cut from {scene}, which is missing, so they are left out: {patches}. "
+        "To use them, put that image in the project's folder, under any name.",
+        **figures,
+    )
 
 
 def _unchecked(matcher: Matcher) -> str:
@@ -215,14 +291,16 @@ def _unchecked(matcher: Matcher) -> str:
 
 def _no_labels(data: Sequence[PathLike], matcher: Matcher) -> InputError:
     where = some_of(Path(path).resolve() for path in data)
+    if matcher.lost_patches:
+        return NoLabels(f"No usable labels in {where}. {_lost_patches(*next(iter(matcher.lost_patches.items())))}")
     if matcher.unchecked:
         return NoLabels(
             f"No labels in {where} have been checked: {_unchecked(matcher)}. Open these "
             "patches in Labelme, then correct and save each one, or tick its 'accepted' flag."
         )
-    if matcher.orphans:
-        path, why = next(iter(matcher.orphans.items()))
-        return NoLabels(f"No usable labels in {where}. {path.name}: {why}. Labels go by the name of their image.")
+    if matcher.unused_files:
+        path, why = next(iter(matcher.unused_files.items()))
+        return NoLabels(f"No usable labels in {where}. {path.name}: {why}.")
     return NoLabels(
         f"No labels found for {where}. Put label files beside the imagery, under the same name, or in labels/; "
         "`msdetect label SCENE` makes a start."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msdetect.core.errors import InputError
@@ -14,34 +14,38 @@ from msdetect.labels.yolo import CLASS_LISTS
 _IMAGES = ("images", "jpegimages")
 _LABELS = ("labels", "annotations")
 _TRAIN, _VAL = ("train",), ("val", "valid", "validation")
-_NEVER = ("truth", "counts", "models", "test")
+_SKIPPED = ("truth", "counts", "models", "reports", "evaluations", "comparisons", "test")
 
 
 @dataclass(frozen=True, eq=False)
-class Shelf:
+class SceneGroup:
     """Scenes that lie together, and the files that may label them."""
 
     scenes: list[Path]
-    beside: list[Path]  # Among other files, so they are labels only if they name a scene.
-    filed: list[Path]  # In a folder of labels, or chosen by the user.
-    wanted: list[Path] | None = None  # The scenes that the user chose. The others still claim their own labels.
+    other_files: list[Path]  # Among files of all kinds, so they are labels only if they name a scene.
+    label_files: list[Path]  # In a folder of labels, or chosen by the user.
+    wanted: list[Path] | None = None  # The scenes that the user chose. The others are there to match their own labels.
+    is_only_labels: bool = False  # The user gave the labels, and not these scenes.
 
 
-def shelves(data: Sequence[PathLike]) -> list[Shelf]:
-    found: list[Shelf] = []
+def scene_groups(data: Sequence[PathLike]) -> list[SceneGroup]:
+    found: list[SceneGroup] = []
     chosen: dict[Path, list[Path]] = {}
     for path in map(Path, data):
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the name and the folder.")
         if path.is_dir() and _labels_depth(path) is not None:
-            found.append(Shelf(_scenes_for(path), [], _label_files(path, deep=True)))
+            found.append(SceneGroup(_scenes_for(path), [], _label_files(path, deep=True), is_only_labels=True))
         elif path.is_dir():
-            found += _shelves_in(path)
+            found += _groups_in(path)
         elif path.suffix.lower() in SUFFIXES:
-            found.append(Shelf(_scenes_for(path.parent), [], [path]))
+            found.append(SceneGroup(_scenes_for(path.parent), [], [path], is_only_labels=True))
         else:
             chosen.setdefault(path.parent, []).append(path)
-    return found + [_shelf_around(folder, scenes, *_files_for(folder)) for folder, scenes in chosen.items()]
+    found += [_group_around(folder, scenes, *_files_for(folder)) for folder, scenes in chosen.items()]
+    # Labels with no imagery near them are for the imagery in the rest of DATA.
+    scenes = list(dict.fromkeys(scene for group in found for scene in group.wanted or group.scenes))
+    return [group if group.scenes else replace(group, scenes=scenes, is_only_labels=True) for group in found]
 
 
 def own_split(data: Sequence[PathLike]) -> tuple[list[Path], list[Path]]:
@@ -57,32 +61,33 @@ def own_split(data: Sequence[PathLike]) -> tuple[list[Path], list[Path]]:
     return train, val
 
 
-def subfolders(data: Sequence[PathLike]) -> list[Path]:
-    """The subfolders that may be flights or data sets of their own."""
+def subfolders(data: Sequence[PathLike], with_images: bool = False) -> list[Path]:
+    """The subfolders that may be flights or data sets of their own; `with_images` adds `images`, `train` and `val`."""
     folders = [child for path in map(Path, data) if path.is_dir() for child in _listed(path) if child.is_dir()]
-    return [folder for folder in folders if folder.name.casefold() not in _NEVER + _IMAGES + _LABELS + _TRAIN + _VAL]
+    skipped = _SKIPPED + _LABELS + (() if with_images else _IMAGES + _TRAIN + _VAL)
+    return [folder for folder in folders if folder.name.casefold() not in skipped]
 
 
-def _shelves_in(folder: Path) -> Iterator[Shelf]:
-    beside, filed = _files_for(folder)
-    beside += [file for images in _children(folder, _IMAGES) for file in _label_files(images)]
+def _groups_in(folder: Path) -> Iterator[SceneGroup]:
+    nearby, labels = _files_for(folder)
+    nearby += [file for images in _children(folder, _IMAGES) for file in _label_files(images)]
     scenes = _scenes_in(folder)
-    yield Shelf(scenes or (_scenes_below(folder) if filed else []), beside, filed)
+    yield SceneGroup(scenes or (_scenes_below(folder) if labels else []), nearby, labels)
     if folder in scenes and not _children(folder, _LABELS):  # A flight, whose labels may lie outside its folder.
-        beside, filed = _files_for(_above(folder, 1))
-        named = [file for file in beside if file.name.casefold().startswith(_named(folder, 0))]
-        yield _shelf_around(_above(folder, 1), [folder], named, filed)
+        nearby, labels = _files_for(_above(folder, 1))
+        named = [file for file in nearby if file.name.casefold().startswith(_named(folder, 0))]
+        yield _group_around(_above(folder, 1), [folder], named, labels)
     for split in _children(folder, _TRAIN + _VAL):
-        yield from _shelves_in(split)
+        yield from _groups_in(split)
 
 
-def _shelf_around(folder: Path, wanted: list[Path], beside: list[Path], filed: list[Path]) -> Shelf:
+def _group_around(folder: Path, wanted: list[Path], nearby: list[Path], labels: list[Path]) -> SceneGroup:
     others: list[Path] = []
     with suppress(InputError):  # A fault among the neighbours is not these scenes'.
-        others += _scenes_in(folder) if beside or filed else []
-    others += _scenes_below(folder) if filed and any(scene.is_dir() for scene in wanted) else []
+        others += _scenes_in(folder) if nearby or labels else []
+    others += _scenes_below(folder) if labels and any(scene.is_dir() for scene in wanted) else []
     same = {scene.resolve() for scene in wanted}
-    return Shelf(wanted + [scene for scene in others if scene.resolve() not in same], beside, filed, wanted)
+    return SceneGroup(wanted + [scene for scene in others if scene.resolve() not in same], nearby, labels, wanted)
 
 
 def _scenes_in(folder: Path) -> list[Path]:
@@ -109,13 +114,13 @@ def _scenes_for(folder: Path) -> list[Path]:
 
 def _files_for(folder: Path) -> tuple[list[Path], list[Path]]:
     """The files beside a folder's scenes, and those in its folder of labels."""
-    filed = _children(folder, _LABELS)
+    labels = _children(folder, _LABELS)
     if _named(folder, 0) in _IMAGES:
-        filed += _children(_above(folder, 1), _LABELS)
+        labels += _children(_above(folder, 1), _LABELS)
     elif _named(folder, 1) in _IMAGES:
         roots = _children(_above(folder, 2), _LABELS)
-        filed += [split for root in roots for split in _children(root, [_named(folder, 0)])]
-    return _label_files(folder), [file for place in filed for file in _label_files(place, deep=True)]
+        labels += [split for root in roots for split in _children(root, [_named(folder, 0)])]
+    return _label_files(folder), [file for place in labels for file in _label_files(place, deep=True)]
 
 
 def _labels_depth(folder: Path) -> int | None:
@@ -130,7 +135,7 @@ def _label_files(folder: Path, deep: bool = False) -> list[Path]:
     for path in _listed(folder):
         if path.suffix.lower() in SUFFIXES and path.name not in CLASS_LISTS and not path.name.endswith(".aux.xml"):
             files.append(path)
-        elif deep and path.is_dir() and path.name.casefold() not in _NEVER:
+        elif deep and path.is_dir() and path.name.casefold() not in _SKIPPED:
             files += _label_files(path)
     return files
 

@@ -1,4 +1,4 @@
-"""How a patch remembers the ground that it shows, both in its picture and in its Labelme file."""
+"""A patch's link to the scene that it was cut from. Both its picture and its Labelme file hold it."""
 
 import json
 from dataclasses import dataclass
@@ -14,7 +14,14 @@ from msdetect.core.files import atomic
 from msdetect.core.grid import Grid, Window
 from msdetect.imagery.scene import Scene
 from msdetect.labels.labelme import LINK
+from msdetect.labels.likeness import has_picture
 from msdetect.rasters.provenance import beside, relative_path
+
+FORMAT_VERSION = 2  # Version 1 had no signature, and held its source's absolute path.
+
+
+class NewerPatch(InputError):
+    """Its format is not known to this version."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,20 +31,29 @@ class Link:
     grid: Grid  # The source's, when the patch was cut.
     window: Window
     shown: shapely.Geometry | None = None  # In the patch's pixels, where the rest of its picture is blank.
+    signature: str | None = None  # Of the source's content.
 
     @classmethod
     def to(cls, scene: Scene, window: Window, shown: shapely.Geometry | None = None) -> "Link":
-        return cls(scene.path, scene.bands, scene.grid, Window(*map(int, window)), shown)
+        return cls(scene.path, scene.bands, scene.grid, Window(*map(int, window)), shown, scene.signature)
 
     @classmethod
     def from_record(cls, record: Any, file: Path) -> "Link":
         try:
-            places = [place for key in ("source", "last_seen") if (place := beside(file, record[key]))]
+            if record.get("version", 1) > FORMAT_VERSION:
+                raise NewerPatch(f"{file} was made by a newer msdetect. Upgrade msdetect to use it.")
+            recorded = record["source"], record.get("last_seen", record["source"])
+            places = [place for text in recorded if (place := beside(file, text))]
             source = next((place for place in places if place.exists()), places[0]).resolve()
             width, height = record["size"]
             grid = Grid.restored(width, height, record["transform"], record["crs"])
             window = Window(*map(int, record["window"]))
-            return cls(source, tuple(record["bands"]), grid, window, shapely.from_wkt(record["shown"]))
+            if window.is_empty or window.intersection(grid.window) != window:
+                raise ValueError(window)
+            shown, signature = shapely.from_wkt(record["shown"]), record.get("signature")
+            return cls(source, tuple(map(str, record["bands"])), grid, window, shown, signature and str(signature))
+        except NewerPatch:
+            raise
         except (
             AttributeError,
             LookupError,
@@ -52,11 +68,25 @@ class Link:
     def frame(self) -> Grid:
         return self.grid.crop(self.window)
 
+    def is_on(self, scene: Scene, picture: Path) -> bool:
+        """Whether a scene has the pixels that the patch was cut from, whatever it is called now."""
+        if self.signature == scene.signature:
+            return True
+        if not (self.grid.crs and scene.grid.crs) and self.grid.window != scene.grid.window:
+            return False
+        frame = self.frame if self.grid.crs and scene.grid.crs else scene.grid.crop(self.window)
+        try:
+            return has_picture(scene, picture, frame, self.shown)
+        except OSError:  # With no picture and no signature, only the recorded place says which scene it was.
+            return self.signature is None and scene.path.resolve() == self.source
+
     def record(self, file: Path) -> dict[str, Any]:
         """As JSON, to be stored in `file`."""
+        place = relative_path(self.source, file)
         return {
-            "source": relative_path(self.source, file),
-            "last_seen": self.source.resolve().as_posix(),  # For patches that move without their source.
+            "version": FORMAT_VERSION,
+            "source": self.source.name if Path(place).is_absolute() else place,  # It may be on another drive.
+            "signature": self.signature,
             "bands": self.bands,
             "size": (self.grid.width, self.grid.height),
             "transform": self.grid.transform[:6],

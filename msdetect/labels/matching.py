@@ -1,7 +1,8 @@
 """Which scene each label file belongs to: by a patch's link, by name, or by the ground that it lies on."""
 
+import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -14,13 +15,16 @@ import shapely
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
 from msdetect.core.notes import inform, warn
+from msdetect.formats.documents import decode
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.drawing import Drawing, NotLabels
-from msdetect.labels.folders import Shelf
+from msdetect.labels.folders import SceneGroup
 from msdetect.labels.formats import LAYERS, read_drawings
 from msdetect.labels.links import Link, picture_link
+from msdetect.labels.patch_sources import SourceFinder
 from msdetect.labels.patches import Patch
+from msdetect.rasters.provenance import beside
 from msdetect.rasters.raster import Raster
 
 _LABEL_WORDS = r"(labels?|annotations?|truth|gt|points|boxes|complete)"
@@ -38,7 +42,7 @@ class Match:
     frame: Grid  # What it was drawn on: the scene, one of its files, or a patch.
     link: Link | None = None  # If that was a patch.
 
-    def carry(self, pixels: np.ndarray, target: Grid) -> np.ndarray:
+    def to_grid(self, pixels: np.ndarray, target: Grid) -> np.ndarray:
         """From the frame to a grid on the same ground. Rounded, so that patches still abut."""
         if self.frame == target:
             return pixels
@@ -47,7 +51,7 @@ class Match:
     def outline(self, target: Grid) -> shapely.Geometry:
         """What the person who labelled could see."""
         shown = (self.link and self.link.shown) or shapely.box(*self.frame.window)
-        return shapely.transform(shown, lambda pixels: self.carry(pixels, target))
+        return shapely.transform(shown, lambda pixels: self.to_grid(pixels, target))
 
     def fits(self, scene: Scene) -> bool:
         """Whether these labels can serve another view of their flight."""
@@ -58,132 +62,138 @@ class Match:
         ):
             return False
         bounds = self.frame.window if self.link or not len(self.drawing) else shapely.total_bounds(self.drawing.shapes)
-        extent = shapely.transform(shapely.box(*bounds), lambda pixels: self.carry(pixels, scene.grid))
+        extent = shapely.transform(shapely.box(*bounds), lambda pixels: self.to_grid(pixels, scene.grid))
         return bool(shapely.envelope(extent).intersects(shapely.box(*scene.grid.window)))
 
 
 class Matcher:
-    """Matches the files of shelves, and remembers what it had to leave out."""
+    """Matches label files to scenes, and records what it had to leave out."""
 
-    def __init__(self, source_bands: str | Sequence[str] | None) -> None:
+    def __init__(self, source_bands: str | Sequence[str] | None, given: Sequence[Path]) -> None:
         self.scenes: dict[Path, Scene] = {}  # By resolved path.
         self.unchecked: list[Patch] = []
-        self.orphans: dict[Path, str] = {}  # Label files that fit no scene, and why.
+        self.unused_files: dict[Path, str] = {}  # Label files that fit no scene, and why.
+        self.lost_patches: dict[Path, list[str]] = defaultdict(list)  # By the source that is gone or was replaced.
         self._source_bands = source_bands
+        self._sources = SourceFinder(given)
 
     def open(self, path: Path, bands: Sequence[str] | None = None) -> Scene:
         if (key := path.resolve()) not in self.scenes:
             self.scenes[key] = open_scene(path, self._source_bands or (None if path.is_dir() else bands))
         return self.scenes[key]
 
-    def matches(self, shelf: Shelf) -> list[Match]:
-        found = list(self._all_matches(shelf))
-        if shelf.wanted is None or any(map(picture_link, shelf.wanted)):
+    def matches(self, group: SceneGroup) -> list[Match]:
+        found = list(self._all_matches(group))
+        if group.wanted is None or any(map(picture_link, group.wanted)):
             return found
         wanted = defaultdict(list)
-        for scene in map(self.open, shelf.wanted):
+        for scene in map(self.open, group.wanted):
             wanted[scene.flight].append(scene)
         return [match for match in found if any(map(match.fits, wanted[match.scene.flight]))]
 
-    def _all_matches(self, shelf: Shelf) -> Iterator[Match]:
-        names, filed, relevant = self._names(shelf), set(shelf.filed), self._relevant(shelf)
-        for path in shelf.filed + shelf.beside:
+    def _all_matches(self, group: SceneGroup) -> Iterator[Match]:
+        names, label_files, relevant = self._names(group), set(group.label_files), self._relevant(group)
+        for path in group.label_files + group.other_files:
             stem = path.stem.casefold()
             own = names.get(stem) or names.get(re.sub(rf"[-_. ]{_LABEL_WORDS}$", "", stem), [])
             if own and not any(named.scene in relevant or picture_link(named.raster) for named in own):
                 continue
-            is_labels = path in filed or bool(re.fullmatch(_LABEL_WORDS, stem))
-            drawings = self._read(path, shelf, is_named=bool(own), is_labels=is_labels)
+            is_labels = path in label_files or bool(re.fullmatch(_LABEL_WORDS, stem))
+            drawings = self._read(path, group, names, is_named=bool(own), is_labels=is_labels)
             for drawing in drawings:
                 if drawing.link is not None:
-                    yield from self._patch(Patch.of(drawing), shelf)
+                    yield from self._patch(Patch.of(drawing), group)
                 elif found := _by_name(drawing, own if len(drawings) == 1 or not drawing.image else [], names):
-                    yield from self._named(drawing, found, relevant, shelf)
-                elif drawing.image and shelf.wanted is None:
-                    self.orphans[path] = f"its image {drawing.image} is missing"
+                    wanted = relevant if group.wanted else {named.scene for named in found}
+                    yield from self._named(drawing, found, wanted, group)
+                elif drawing.image and group.wanted is None:
+                    self.unused_files[path] = f"its image {drawing.image} is missing"
                 elif is_labels and not drawing.image and len(drawing):
-                    yield from self._unnamed(drawing, shelf)
+                    yield from self._unnamed(drawing, group)
 
-    def _relevant(self, shelf: Shelf) -> set[Path]:
+    def _relevant(self, group: SceneGroup) -> set[Path]:
         """The wanted scenes, and other views of their flights."""
-        if shelf.wanted is None:
-            return set(shelf.scenes)
-        flights = {scene.flight for scene in map(self.open, shelf.wanted) if scene.flight != scene.path.resolve()}
-        others = self._openable(shelf) if flights else {}
-        return {*shelf.wanted, *(path for path, scene in others.items() if scene.flight in flights)}
+        if group.wanted is None:
+            return set(group.scenes)
+        flights = {scene.flight for scene in map(self.open, group.wanted) if scene.flight != scene.path.resolve()}
+        others = self._openable(group) if flights else {}
+        return {*group.wanted, *(path for path, scene in others.items() if scene.flight in flights)}
 
-    def _openable(self, shelf: Shelf, only_flights: bool = False) -> dict[Path, Scene]:
+    def _openable(self, group: SceneGroup, only_flights: bool = False) -> dict[Path, Scene]:
         """A scene that cannot be opened stops the search only if the user wants it."""
         scenes = {}
-        for path in filter(Path.is_dir, shelf.scenes) if only_flights else shelf.scenes:
+        for path in filter(Path.is_dir, group.scenes) if only_flights else group.scenes:
             try:
                 if not picture_link(path):
                     scenes[path] = self.open(path)
             except InputError:
-                if shelf.wanted is None or path in shelf.wanted:
+                if group.wanted is None or path in group.wanted:
                     raise
         return scenes
 
-    def _names(self, shelf: Shelf) -> dict[str, list[_Named]]:
+    def _names(self, group: SceneGroup) -> dict[str, list[_Named]]:
         """What each name that a label file may use stands for."""
-        flights = self._openable(shelf, only_flights=True)
+        flights = self._openable(group, only_flights=True)
         names = defaultdict(list)
-        for scene in shelf.scenes:
+        for scene in group.scenes:
             for raster in [scene, *flights[scene].files] if scene in flights else [scene]:
                 for name in {raster.resolve().name} if raster.is_dir() else {raster.name, raster.stem}:
                     names[name.casefold()].append(_Named(scene, raster))
         return dict(names)
 
-    def _read(self, path: Path, shelf: Shelf, is_named: bool, is_labels: bool) -> list[Drawing]:
+    def _read(
+        self, path: Path, group: SceneGroup, names: dict[str, list[_Named]], is_named: bool, is_labels: bool
+    ) -> list[Drawing]:
         """A fault stops the search only in a file that was meant as labels."""
         suffix = path.suffix.lower()
         if not is_named and suffix in LAYERS and not is_labels:
             return []
-        if not is_named and suffix == ".txt" and not (is_labels and len(shelf.scenes) == 1 and len(shelf.filed) < 2):
-            if is_labels and shelf.wanted is None:
-                self.orphans[path] = "no image has its name"
+        is_only_file = is_labels and len(group.scenes) == 1 and len(group.label_files) < 2
+        if not is_named and suffix == ".txt" and not is_only_file and not _times_named(path, names):
+            if is_labels and group.wanted is None:
+                self.unused_files[path] = "no image has its name"
             return []
         try:
             return read_drawings(path)
         except InputError as error:
-            is_damaged = not isinstance(error, NotLabels)
-            if (is_named and is_labels) or (is_damaged and (is_named or is_labels)):
+            is_damaged, times_named = not isinstance(error, NotLabels), _times_named(path, names)
+            if (is_named and is_labels) or (is_damaged and (is_named or is_labels or times_named)):
                 raise
-            if is_named or (shelf.wanted is None and (is_labels or (is_damaged and suffix == ".json"))):
-                self.orphans[path] = str(error).removeprefix(str(path)).strip(" :,.")
+            # A table of hand counts names each image once. One of labels in an unknown layout names them often.
+            if is_named or times_named > 1 or (group.wanted is None and (is_labels or is_damaged)):
+                self.unused_files[path] = str(error).removeprefix(str(path)).strip(" :,.")
             return []
 
-    def _patch(self, patch: Patch, shelf: Shelf) -> Iterator[Match]:
-        if not self._is_wanted(patch.link, patch.picture, shelf):
-            return
+    def _patch(self, patch: Patch, group: SceneGroup) -> Iterator[Match]:
         if patch.is_checked:
-            yield self._linked(patch.drawing, patch.link, patch.picture)
-        else:
+            yield from self._linked(patch.drawing, patch.link, patch.picture, group)
+        elif group.wanted is None or self._source(patch.link, patch.picture, group):
             self.unchecked.append(patch)
 
-    def _is_wanted(self, link: Link, picture: Path, shelf: Shelf) -> bool:
-        if shelf.wanted is None or picture in shelf.wanted:
-            return True
-        if not link.source.exists() or any(map(picture_link, shelf.wanted)):
-            return False
-        return self.open(link.source, link.bands).flight in {self.open(path).flight for path in shelf.wanted}
+    def _linked(self, drawing: Drawing, link: Link, picture: Path, group: SceneGroup) -> Iterator[Match]:
+        if scene := self._source(link, picture, group):
+            yield Match(scene, drawing.in_pixels(link.frame, picture), link.frame, link)
 
-    def _linked(self, drawing: Drawing, link: Link, picture: Path) -> Match:
-        if not link.source.exists():
-            raise InputError(f"{picture} was cut from {link.source}, which is missing. Put that back in its place.")
-        scene = self.open(link.source, link.bands)
-        if not (link.grid.crs and scene.grid.crs) and link.grid.window != scene.grid.window:
-            raise InputError(f"{link.source} changed size after {picture} was cut from it. Restore the original.")
-        return Match(scene, drawing.in_pixels(link.frame, picture), link.frame, link)
+    def _source(self, link: Link, picture: Path, group: SceneGroup) -> Scene | None:
+        """The scene that a patch shows, if it can be found and is wanted."""
+        wanted = group.wanted or []
+        is_chosen = not wanted or picture in wanted
+        if not is_chosen and any(map(picture_link, wanted)):
+            return None
+        if (source := self._sources.find(link, picture)) is None:
+            if is_chosen or link.source in {path.resolve() for path in wanted}:
+                self.lost_patches[link.source].append(picture.stem)
+            return None
+        scene = self.open(source, link.bands)
+        return scene if is_chosen or scene.flight in {self.open(path).flight for path in wanted} else None
 
-    def _named(self, drawing: Drawing, found: list[_Named], relevant: set[Path], shelf: Shelf) -> Iterator[Match]:
+    def _named(self, drawing: Drawing, found: list[_Named], relevant: set[Path], group: SceneGroup) -> Iterator[Match]:
         # Of an image in two formats, the TIFF has the depth and the georeference.
         path, raster = min(
             found, key=lambda named: (named.scene not in relevant, "tif" not in named.raster.suffix.lower())
         )
         if link := picture_link(raster):
-            if self._is_wanted(link, raster, shelf):
-                yield self._linked(drawing, link, raster)
+            yield from self._linked(drawing, link, raster, group)
             return
         if path not in relevant:
             return
@@ -194,7 +204,7 @@ class Matcher:
             )
         scene = self.open(path)
         if raster != path and raster.resolve() != scene.flight:
-            # Aligning moves every file of a flight but the first, and would leave these labels behind.
+            # Alignment moves every file of a flight except the first, so these labels would no longer fit.
             warn(
                 "labels-for-one-band-file",
                 "{file} applies only to {image}. To use every band, label {reference} or a stack.",
@@ -215,20 +225,20 @@ class Matcher:
             )
         yield Match(scene, placed, frame)
 
-    def _unnamed(self, drawing: Drawing, shelf: Shelf) -> Iterator[Match]:
-        scenes = list(self._openable(shelf).values())
+    def _unnamed(self, drawing: Drawing, group: SceneGroup) -> Iterator[Match]:
+        scenes = list(self._openable(group).values())
         hits = _one_flight(drawing, {scene: at for scene in scenes if len(at := drawing.lying_on(scene.grid))})
-        is_only_choice = len(scenes) == 1 and not (drawing.crs and shelf.wanted)
+        is_only_choice = len(scenes) == 1 and not (drawing.crs and group.wanted)
         for scene in hits or (scenes if is_only_choice else []):
             yield Match(scene, drawing.in_pixels(scene.grid, scene.path), scene.grid)
-        if hits or is_only_choice or shelf.wanted:
+        if hits or is_only_choice or group.wanted:
             return
         if drawing.crs and scenes:
             raise InputError(
                 f"The labels in {drawing.path} lie outside every scene near it. "
                 "Check the layer's CRS, and that its mosaic is in the same project folder."
             )
-        self.orphans[drawing.path] = "no image has its name"
+        self.unused_files[drawing.path] = "no image has its name"
 
 
 def _by_name(drawing: Drawing, own: list[_Named], names: dict[str, list[_Named]]) -> list[_Named]:
@@ -236,9 +246,20 @@ def _by_name(drawing: Drawing, own: list[_Named], names: dict[str, list[_Named]]
     image = PureWindowsPath(drawing.image or "")
     exact = names.get(image.name.casefold(), [])
     found = [named for named in own if named in exact] or own or exact or names.get(image.stem.casefold(), [])
+    stated = beside(drawing.path, image.as_posix()) if drawing.image and not own else None
+    # An absolute path may lead to where the project was copied from, so an image of that name here comes first.
+    if stated and not (found and image.root) and os.path.isfile(stated):  # noqa: PTH113 (any text may be stated)
+        return [named for named in found if named.raster.resolve() == stated.resolve()] or [_Named(stated, stated)]
     for folder in (image.parent.name, drawing.path.parent.name):  # As in labels/train and images/train.
         found = [named for named in found if named.raster.parent.name == folder] or found
     return found
+
+
+def _times_named(path: Path, names: dict[str, list[_Named]]) -> int:
+    """The most times that the start of a text file names any one image."""
+    with path.open("rb") as file:
+        words = Counter(re.split(r"[\t\r\n,;|\"'<>/\\]+", decode(file.read(2**16)).casefold()))
+    return max((times for word, times in words.items() if "." in word and word.strip() in names), default=0)
 
 
 def _one_flight(drawing: Drawing, hits: dict[Scene, np.ndarray]) -> list[Scene]:

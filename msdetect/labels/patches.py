@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import shapely
 
 from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike, fingerprint
+from msdetect.core.files import PathLike, fingerprint, numbered
 from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
 from msdetect.core.plants import Plants
@@ -22,6 +23,7 @@ from msdetect.labels.drawing import Drawing, NotLabels
 from msdetect.labels.formats import read_drawings
 from msdetect.labels.labelme import LINK, labelme_document, read_labelme, write_json
 from msdetect.labels.links import Link, write_linked_picture
+from msdetect.labels.patch_sources import SourceFinder
 from msdetect.rasters.provenance import relative_path
 
 
@@ -45,6 +47,10 @@ class Patch:
     def picture(self) -> Path:
         return self.path.with_suffix(".png")
 
+    def shows(self, scene: Scene) -> bool:
+        """Whether it was cut from this imagery. A renamed file counts; another flight under the old name does not."""
+        return self.link.is_on(scene, self.picture)
+
     @property
     def plants(self) -> Plants:
         """In the source's pixels."""
@@ -59,8 +65,12 @@ def write_patch(
     Until it is `accepted`, here or by a person, a patch is a suggestion: it may be replaced, and is not trained on.
     """
     link, folder = Link.to(scene, window), Path(folder)
-    path = folder / f"{patch_name(name_prefix(scene, folder), window)}.json"
-    if path.exists() and not force and read_patch(path).is_checked:
+    for name in numbered(folder / patch_name(name_prefix(scene, folder), window)):
+        path = name.with_suffix(".json")
+        earlier = read_patch(path) if path.exists() else None
+        if earlier is None or earlier.shows(scene):  # A patch of imagery that has been replaced is kept.
+            break
+    if earlier and earlier.is_checked and not force:
         raise InputError(f"{path} holds labels that were checked. Move it away, or pass --force to replace it.")
     write_linked_picture(path.with_suffix(".png"), picture(scene, window), link.record(path))
     write_patch_labels(path, cropped(Labels(plants), window), link.record(path), accepted)
@@ -96,6 +106,21 @@ def list_patches(folder: PathLike) -> list[Patch]:
             with suppress(NotLabels):
                 patches.append(read_patch(path))
     return patches
+
+
+def patches_of(scene: Scene, folder: PathLike) -> list[Patch]:
+    """The patches in a folder that were cut from this scene, or from another file or stack of the same flight."""
+    finder = SourceFinder([scene.path])
+
+    @cache
+    def is_same_flight(source: Path | None, bands: tuple[str, ...]) -> bool:
+        if source is None or source.resolve() == scene.path.resolve():
+            return source is not None
+        other = finder.open(source, bands)
+        return bool(other and scene.grid.crs and other.flight == scene.flight)
+
+    patches = list_patches(folder)
+    return [patch for patch in patches if is_same_flight(finder.find(patch.link, patch.picture), patch.link.bands)]
 
 
 def name_prefix(scene: Scene, folder: Path) -> str:

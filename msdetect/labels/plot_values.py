@@ -1,11 +1,12 @@
 """A table with a line for each plot image: traits, or counts made by hand."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
-from msdetect.formats.tables import Table, folded, read_table
+from msdetect.formats.tables import Table, folded, matching_headings, read_table
+from msdetect.labels.tabular import IMAGE_COLUMNS
 
 
 def plot_values(path: PathLike, column: str, scenes: Sequence[Path]) -> dict[Path, str]:
@@ -13,18 +14,27 @@ def plot_values(path: PathLike, column: str, scenes: Sequence[Path]) -> dict[Pat
     table = read_table(path, expect=[column])
     cells = table.text(column)
     spelling = {folded(cell): cell for cell in reversed(cells)}
-    return {scene: spelling[folded(cells[row])] for scene, row in rows_of(table, scenes).items() if cells[row]}
+    return {
+        scene: spelling[folded(cells[row])]
+        for scene, row in rows_of_images(table.without(table.heading(column)), scenes)[1].items()
+        if cells[row]
+    }
 
 
-def rows_of(table: Table, scenes: Sequence[Path]) -> dict[Path, int]:
-    """Each scene's row, by the column that names the most of them, with or without the file's suffix."""
+def rows_of_images(table: Table, scenes: Sequence[Path]) -> tuple[str, dict[Path, int]]:
+    """The column that names the most of the scenes, with or without the file's suffix, and each scene's row."""
     named = {folded(name): scene for scene in scenes for name in (scene.resolve().name, scene.resolve().stem)}
-    found = [[named.get(folded(cell)) for cell in cells] for cells in table.columns.values()]
-    best = max(found, key=lambda column: len(set(column) - {None}), default=[])
+    found = {
+        heading: [named.get(folded(PureWindowsPath(cell).name)) for cell in cells]
+        for heading, cells in table.columns.items()
+    }
+    hits = {heading: len(set(column) - {None}) for heading, column in found.items()}
+    if not (best := [heading for heading in found if hits[heading] == max(hits.values()) > 0]):
+        raise InputError(f"No column of {table.path} names the images, such as {scenes[0].stem}. Add one that does.")
+    best = matching_headings(best, *IMAGE_COLUMNS)[:1] or best
+    column = table.only(list({tuple(found[heading]): heading for heading in best}.values())) or best[0]
     rows: dict[Path, int] = {}
-    for row, scene in enumerate(best):
+    for row, scene in enumerate(found[column]):
         if scene is not None and rows.setdefault(scene, row) != row:
             raise InputError(f"{table.path}, line {table.lines[row]}: {scene.name} is there twice. Keep one line.")
-    if not rows:
-        raise InputError(f"No column of {table.path} names the images, such as {scenes[0].stem}. Add one that does.")
-    return rows
+    return column, rows

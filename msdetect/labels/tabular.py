@@ -25,7 +25,7 @@ from msdetect.formats.vectors import Features, looks_like_degrees, without_empty
 from msdetect.labels.drawing import COMPLETE, Drawing, NotLabels, box_shapes, note_skipped, plants_of_parts, turned
 
 _CLASS = ("label", "label_name", "class", "class_name", "category", "species", "类别", "标签", "种类", "分类")
-_IMAGE = (
+IMAGE_COLUMNS = (
     *("image_path", "image", "image_name", "image_file", "img", "filename", "file", "path", "photo", "image_id"),
     *("图像", "图片", "图像名", "图片名", "影像", "照片", "文件名", "文件"),
 )
@@ -121,7 +121,7 @@ def _classes(table: Table) -> list[str]:
 
 def _image_column(table: Table) -> str | None:
     """Of several, such as a path and a name, the first that holds file names."""
-    headings = [h for h in matching_headings(list(table.columns), *_IMAGE) if any(table.columns[h])]
+    headings = [h for h in matching_headings(list(table.columns), *IMAGE_COLUMNS) if any(table.columns[h])]
     files = [heading for heading in headings if _IMAGE_NAME.fullmatch(max(table.columns[heading]))]
     return files[0] if files else table.only(headings)
 
