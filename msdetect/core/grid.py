@@ -75,7 +75,7 @@ class Grid:
     width: int
     height: int
     transform: Affine = field(default_factory=Affine.identity)
-    crs: str | None = None  # WKT or an authority code; None where the raster has no place on Earth.
+    crs: str | None = None  # WKT or an authority code; None where the raster has only pixel coordinates.
 
     @classmethod
     def restored(cls, width: int, height: int, transform: Sequence[float], crs: str | None) -> "Grid":
@@ -84,13 +84,18 @@ class Grid:
         is_placed = np.isfinite(transform).all() and abs(grid.transform.determinant) > 1e-30
         if not (0 < min(width, height) <= max(width, height) <= MAX_SIDE and is_placed):
             raise ValueError("the grid has no size")
-        if crs is not None:
+        if crs is not None and not is_local(crs):
             _transformer(crs, _EARTH_CENTRED)
         return grid
 
     @property
     def window(self) -> Window:
         return Window(0, 0, self.width, self.height)
+
+    @property
+    def is_on_earth(self) -> bool:
+        """Whether its positions have a longitude and latitude. Those in a local CRS, or in pixels, have none."""
+        return self.crs is not None and not is_local(self.crs)
 
     @property
     def signature(self) -> str:
@@ -104,7 +109,10 @@ class Grid:
         if self.crs is None:
             return None
         flat = self.to_map(np.array([[0, 0], [1, 0], [0, 1]]) + np.array([self.width, self.height]) / 2)
-        centre, *steps = reproject(np.column_stack([flat, np.zeros(3)]), self.crs, _EARTH_CENTRED)
+        if unit := _local_unit(self.crs):
+            centre, *steps = flat * unit
+        else:
+            centre, *steps = reproject(np.column_stack([flat, np.zeros(3)]), self.crs, _EARTH_CENTRED)
         across, down = (math.dist(step, centre) for step in steps)
         return (across, down) if math.isfinite(across + down) and min(across, down) > _FINEST_METRES else None
 
@@ -121,10 +129,36 @@ class Grid:
 
 
 def reproject(coordinates: np.ndarray, source: str | None, target: str | None) -> np.ndarray:
-    """Rows of coordinates, x or longitude first, in another CRS. Unchanged if either CRS is unknown."""
+    """Rows of coordinates, x or longitude first, in another CRS. Unchanged if either CRS is unknown.
+
+    Two local systems are taken to be those of one site, which may differ in their units.
+    """
     if source is None or target is None or source == target or not len(coordinates):
         return coordinates
+    if (source_unit := _local_unit(source)) and (target_unit := _local_unit(target)):
+        return coordinates * np.nan_to_num(source_unit / target_unit, nan=1)
     return np.column_stack(_transformer(source, target).transform(*coordinates.T))
+
+
+def is_local(crs: str) -> bool:
+    """Whether it is a local (engineering) CRS, such as a site's own grid, which has no known place on Earth."""
+    return _local_unit(crs) is not None
+
+
+@lru_cache(maxsize=32)
+def _local_unit(crs: str) -> float | None:
+    """The unit of a local CRS in metres, or NaN if it is not stated. None for any other CRS."""
+    from pyproj import CRS
+    from pyproj.exceptions import CRSError
+
+    try:
+        system = CRS(crs)
+    except CRSError:  # `_transformer` has the message.
+        return None
+    if not system.is_engineering:
+        return None
+    axis = system.axis_info[0]
+    return math.nan if axis.unit_name == "unknown" else axis.unit_conversion_factor
 
 
 @lru_cache(maxsize=32)
@@ -137,7 +171,7 @@ def _transformer(source: str, target: str) -> "Transformer":
     except ProjError as error:
         raise InputError(
             f"Coordinates in {source!r:.60} cannot be brought into {target!r:.60}. One of these systems is damaged or "
-            "is no place on Earth. Export the imagery and the shapes again, with a CRS such as their UTM zone."
+            "has no place on Earth. Export the imagery and the shapes in the same CRS, such as their UTM zone."
         ) from error
 
 

@@ -96,7 +96,7 @@ class Scan:
             return shapely.Polygon()
         if pixels.valid is None or pixels.valid[part].all():
             return shapely.box(*owned)
-        return outline_of(pixels.valid[part], owned, _GROUND_STEP)
+        return outline_of(pixels.valid[part][::_GROUND_STEP, ::_GROUND_STEP], owned, _GROUND_STEP)
 
     def _thumbnail(self, index: int, pixels: Pixels) -> np.ndarray:
         owned, part = self._owned(index)

@@ -40,6 +40,7 @@ class Scene:
     overviews: tuple[int, ...] = ()  # The factors by which the file holds reduced copies of itself.
     date: str | None = None  # Of the flight, as YYYY-MM-DD, where the files tell.
     is_capture: bool = False  # One camera frame of a flight, which overlaps its neighbours.
+    tiles: tuple[Path, ...] = ()  # The files of a mosaic that is stored in several.
     relatives: Callable[[], Sequence[Layer]] = tuple  # Opens related files, for bands that it lacks.
 
     @cached_property

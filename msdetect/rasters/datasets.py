@@ -17,7 +17,7 @@ from rasterio.io import DatasetReader, DatasetWriter
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 
-_DRIVERS = ["GTiff", "PNG", "JPEG"]
+_DRIVERS = ["GTiff", "PNG", "JPEG", "BMP", "WEBP", "JP2OpenJPEG"]
 _MAX_IDLE = 48  # Far below any system's limit on open files.
 _MAX_VRT_DEPTH = 4
 _BLOCK_CACHE_BYTES = 8 << 20  # GDAL's default, 5% of the machine's memory, fills with blocks never read again.
@@ -38,7 +38,7 @@ class _Reader(DatasetReader):
 
 
 def open_dataset(address: str) -> DatasetReader:
-    """A TIFF, PNG or JPEG file whatever its suffix, or a VRT that has passed `local_files`."""
+    """An image file, whatever its suffix, or a VRT that has passed `local_files`."""
     is_virtual = address.startswith("<VRTDataset") or address.lower().endswith(".vrt")
     with rasterio.Env():
         return _Reader(address, driver=["VRT"] if is_virtual else _DRIVERS, sharing=False)
@@ -122,7 +122,8 @@ def readable(path: Path) -> Iterator[None]:
 
 def damaged(path: Path) -> InputError:
     return InputError(
-        f"{path} cannot be read: it is truncated or damaged, or not a TIFF, PNG, JPEG or VRT image. "
+        f"{path} cannot be read: it is truncated or damaged, or not a TIFF, PNG, JPEG, JPEG 2000, BMP, "
+        "WebP or VRT image. "
         "Copy or export it again."
     )
 

@@ -47,6 +47,10 @@ class Layer:
     def is_8_bit(self, band: str) -> bool:
         return band in self.once_8_bit or self.raster.dtypes[self.names.index(band)] == np.uint8
 
+    def fills(self, grid: Grid) -> bool:
+        """Whether it is sure to have data for every pixel of the grid."""
+        return grid == self.placement and not self.fit and not self.raster.may_have_gaps
+
     def read(self, grid: Grid, window: Window, bands: Sequence[str], shape: tuple[int, int] | None) -> Pixels:
         fit = self.fit() if self.fit else None
         read, extent = partial(self._read, bands), self.raster.grid.window

@@ -17,8 +17,8 @@ def mask_of(shape: shapely.Geometry, window: Window) -> np.ndarray:
 
 
 def outline_of(mask: np.ndarray, window: Window, step: int) -> shapely.Geometry:
-    """The true part of a window's mask, traced on every `step`th pixel."""
-    coarse = np.ascontiguousarray(mask[::step, ::step])
+    """The true part of a mask that has one value for every `step` pixels of a window."""
+    coarse = np.ascontiguousarray(mask)
     place = Affine.translation(window.left, window.top) @ Affine.scale(step)
     with quietly():
         outlines = list(rasterio.features.shapes(coarse.view(np.uint8), coarse, transform=place))

@@ -1,4 +1,4 @@
-"""JPEG and PNG files, which cannot be decoded by window."""
+"""JPEG, PNG and WebP files, which cannot be decoded by window."""
 
 import threading
 from pathlib import Path
@@ -12,7 +12,7 @@ from cachetools import LRUCache, cached
 from msdetect.core.files import atomic, cache_folder, fingerprint
 from msdetect.rasters.datasets import damaged, open_dataset, small_block_cache
 
-DRIVERS = ("JPEG", "PNG")
+DRIVERS = ("JPEG", "PNG", "WEBP")
 MAX_WHOLE_BYTES = 192 << 20
 _KEPT_BYTES = 64 << 20
 # Without these, GDAL fills in the rest of a truncated picture without a word.

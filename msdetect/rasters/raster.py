@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import threading
 import weakref
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -12,6 +13,7 @@ from xml.sax.saxutils import escape
 
 import cv2
 import numpy as np
+from cachetools import cached
 from rasterio.crs import CRS
 from rasterio.dtypes import dtype_rev, typename_fwd
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
@@ -20,9 +22,10 @@ from rasterio.io import DatasetReader
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import file_signature, fingerprint
-from msdetect.core.grid import MAX_SIDE, Grid, Window
+from msdetect.core.grid import MAX_SIDE, Grid, Window, is_local
 from msdetect.rasters import photos
 from msdetect.rasters.blocks import check_blocks
+from msdetect.rasters.borders import Border, find_border
 from msdetect.rasters.datasets import borrowed, local_files, open_dataset, readable, release, span
 from msdetect.rasters.pixels import Pixels, resized, valid_in_all
 
@@ -33,6 +36,7 @@ MAX_BLOCK_BYTES = 1 << 30
 _MAX_RESIZED_PIXELS = 16 << 20  # GDAL shrinks larger windows itself: more slowly, but piece by piece.
 _SIGNED_WHOLE_PIXELS = 1 << 19
 _SIGNED_PARTS, _MOST_SIGNED_PARTS = 12, 256  # Parts of one colour, such as a border, are passed over.
+_DATE_TAGS = ("EXIFDATETIMEORIGINAL", "ACQUISITIONDATETIME", "ACQUISITIONDATE", "TIFFTAGDATETIME")
 _GLINT = np.ones((9, 9), np.uint8)  # A smaller patch of saturated pixels is a bright object, not background.
 
 
@@ -64,7 +68,7 @@ class Raster:
 
     def _describe(self, dataset: DatasetReader, prj_file: Path | None) -> None:
         _check_size(self.path, dataset)
-        self.tags: dict[str, str] = dataset.tags() | dataset.tags(ns="EXIF")
+        self.tags: dict[str, str] = dataset.tags(ns="IMAGERY") | dataset.tags() | dataset.tags(ns="EXIF")
         self.xmp = "".join(map("=".join, dataset.tags(ns="xml:XMP").items()))
         self.grid = Grid(dataset.width, dataset.height, dataset.transform, _crs(self.path, dataset, prj_file))
         self.descriptions: list[str] = [text or "" for text in dataset.descriptions]
@@ -128,9 +132,20 @@ class Raster:
 
     @property
     def date(self) -> str | None:
-        """When a camera took it, as YYYY-MM-DD."""
-        match = re.match(r"(2\d{3}):([01]\d):([0-3]\d)", self.tags.get("EXIF_DateTimeOriginal", ""))
-        return "-".join(match.groups()) if match else None
+        """When it was photographed, as YYYY-MM-DD, if its tags tell."""
+        tags = {key.upper().replace("_", ""): value for key, value in self.tags.items()}
+        dates = (re.match(r"(2\d{3})[:-]([01]\d)[:-]([0-3]\d)", tags.get(key, "")) for key in _DATE_TAGS)
+        return next(("-".join(date.groups()) for date in dates if date), None)
+
+    @property
+    def may_have_gaps(self) -> bool:
+        """Whether any pixel can be invalid."""
+        is_marked = self._has_mask or self.alpha is not None or self.nodata is not None
+        return is_marked or self.dtypes[0].kind == "f" or self._border is not None
+
+    @cached_property
+    def _border(self) -> Border | None:
+        return _border_of(self)
 
     @cached_property
     def signature(self) -> str:
@@ -162,16 +177,25 @@ class Raster:
     def read(self, window: Window, bands: Sequence[int], shape: tuple[int, int] | None = None) -> Pixels:
         """A window inside the grid, resampled to `shape` (height, width) if given. Invalid pixels are 0."""
         shrunk = shape if shape and self._gdal_should_shrink(window, shape) else None
+        pixels = self._read(window, bands, shrunk, self._border)
+        return resized(pixels, shape) if shape else pixels
+
+    def _read(
+        self, window: Window, bands: Sequence[int], shape: tuple[int, int] | None = None, border: Border | None = None
+    ) -> Pixels:
+        near_border = border.near(window, shape or (window.height, window.width)) if border else None
         judges_all_bands = self.nodata is not None and self._impossible_value is None
-        extra = range(len(self.dtypes)) if judges_all_bands else [] if self.alpha is None else [self.alpha]
-        fetched = [*bands, *(band for band in extra if band not in bands)]
-        values = self._fetch(window, fetched, shrunk)
+        extra = self._image_bands if judges_all_bands or near_border is not None else []
+        fetched = [*bands, *(band for band in (*extra, self.alpha) if band is not None and band not in bands)]
+        values = self._fetch(window, fetched, shape)
         data = values[: len(bands)]
-        masks = [self._dataset_mask(window, shrunk)]
+        masks = [self._dataset_mask(window, shape)]
         if self.alpha is not None:
             masks.append(values[fetched.index(self.alpha)] > 0)
+        if border and near_border is not None:
+            masks.append(border.ground(values[[fetched.index(band) for band in extra]], near_border))
         if judges_all_bands:
-            masks.append(self._not_background([layer for band, layer in zip(fetched, values) if band != self.alpha]))
+            masks.append(self._not_background([values[fetched.index(band)] for band in extra]))
         elif self.nodata is not None:
             masks.append((data != data.dtype.type(self.nodata)).all(axis=0))
         if data.dtype.kind == "f":
@@ -179,7 +203,11 @@ class Raster:
         valid = valid_in_all(masks)
         if valid is not None:
             np.copyto(data, 0, where=~valid)
-        return resized(Pixels(data, valid), shape) if shape else Pixels(data, valid)
+        return Pixels(data, valid)
+
+    @property
+    def _image_bands(self) -> list[int]:
+        return [band for band in range(len(self.dtypes)) if band != self.alpha]
 
     @property
     def _impossible_value(self) -> float | None:
@@ -226,6 +254,12 @@ class Raster:
             return dataset.read_masks(1, window=span(window), out_shape=shape) > 0
 
 
+@cached(weakref.WeakKeyDictionary(), key=lambda raster: raster, condition=threading.Condition())
+def _border_of(raster: Raster) -> Border | None:
+    """One thread searches while the others wait."""
+    return find_border(partial(raster._read, bands=raster._image_bands), raster.grid.window, raster.block)
+
+
 def _crs(path: Path, dataset: DatasetReader, prj_file: Path | None) -> str | None:
     if dataset.transform.is_identity:
         return None
@@ -237,7 +271,7 @@ def _crs(path: Path, dataset: DatasetReader, prj_file: Path | None) -> str | Non
             crs = CRS.from_wkt(prj_file.read_text(encoding="utf-8-sig", errors="replace"))
         except CRSError as error:
             raise InputError(f"{prj_file} does not hold a coordinate system. Export it again, or delete it.") from error
-    return crs.to_wkt() if crs and (crs.is_projected or crs.is_geographic) else None
+    return crs.to_wkt() if crs and (crs.is_projected or crs.is_geographic or is_local(crs.to_wkt())) else None
 
 
 def _check_size(path: Path, dataset: DatasetReader) -> None:

@@ -139,6 +139,21 @@ def test_photographs_are_turned_as_labelling_programs_show_them(tmp_path, orient
     np.testing.assert_allclose(whole(tmp_path / "a.jpg").data.transpose(1, 2, 0), shown, atol=2)
 
 
+@pytest.mark.parametrize("suffix", [".bmp", ".webp", ".jp2"])
+def test_other_picture_formats_are_read(tmp_path, suffix):
+    Image.fromarray(noise(3).transpose(1, 2, 0)).save(tmp_path / f"a{suffix}", lossless=True)
+    np.testing.assert_array_equal(whole(tmp_path / f"a{suffix}").data, noise(3))
+
+
+@pytest.mark.parametrize(
+    ("tag", "text"), [("TIFFTAG_DATETIME", "2024:06:03 10:00:00"), ("acquisition_date", "2024-06-03")]
+)
+def test_a_mosaics_tags_give_its_date(write, tag, text):
+    with rasterio.open(path := write("a.tif", noise(3)), "r+") as file:
+        file.update_tags(**{tag: text})
+    assert open_scene(path).date == "2024-06-03"
+
+
 def test_a_palette_gives_colours(tmp_path):
     picture = Image.fromarray(noise(3).transpose(1, 2, 0)).quantize(16)
     picture.save(tmp_path / "a.png")
@@ -155,7 +170,7 @@ def test_threads_share_a_picture_of_any_size(tmp_path, monkeypatch, limit):
     np.testing.assert_array_equal(np.concatenate([part.data for part in parts], axis=1), data)
 
 
-@pytest.mark.parametrize("suffix", [".tif", ".png", ".jpg"])
+@pytest.mark.parametrize("suffix", [".tif", ".png", ".jpg", ".bmp", ".webp", ".jp2"])
 @pytest.mark.parametrize("kept", [0, 0.02, 0.7])
 def test_a_truncated_file_gives_one_message(tmp_path, suffix, kept, capfd):
     content = cv2.imencode(suffix, noise(3, size=(300, 300)).transpose(1, 2, 0))[1].tobytes()

@@ -1,0 +1,102 @@
+"""The white or black border around a mosaic, where the file does not mark it as nodata.
+
+A border fills a corner of the raster, is wide, and is connected to the raster's edge. So saturated plastic film and
+deep shadows are still ground: they lie inside the field, or form narrow strips.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from msdetect.core.grid import Window
+from msdetect.rasters.pixels import Pixels
+
+_CELL = 8  # The side of a cell in the map of the border, in pixels, unless there would be
+_MOST_CELLS = 16e6  # more cells than this.
+_WHITES = (255, 65535)
+_JPEG_NOISE = 2
+_SPECKS = np.ones((5, 5), np.uint8)  # JPEG leaves specks of other colours near the border's edge.
+_STRIP_PIXELS, _STRIP_SHARE = 160, 1 / 8  # A strip is narrower than this, and than this share of the raster.
+_CHUNK_PIXELS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Border:
+    values: tuple[float, ...]  # What every band holds there.
+    cells: np.ndarray  # A coarse mask that is true on the border and just beside it.
+    cell: int
+
+    def near(self, window: Window, shape: tuple[int, int]) -> np.ndarray | None:
+        """Which pixels of a window, read at `shape`, may be border; None if none may."""
+        rows, columns = (
+            ((start + (np.arange(count) + 0.5) * length / count) // self.cell).astype(int)
+            for start, length, count in zip((window.top, window.left), (window.height, window.width), shape)
+        )
+        if not self.cells[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].any():
+            return None
+        return self.cells[rows].take(columns, axis=1)
+
+    def ground(self, data: np.ndarray, near: np.ndarray) -> np.ndarray:
+        """Which pixels are not border, given all their bands and the result of `near`."""
+        border = (_is_blank(data, self.values) & near).view(np.uint8)
+        return cv2.morphologyEx(border, cv2.MORPH_CLOSE, _SPECKS) == 0
+
+
+def find_border(read: Callable[[Window], Pixels], whole: Window, block: tuple[int, int]) -> Border | None:
+    """The border of a raster that is stored in blocks of this size. If it has none, only its corners are read."""
+    values = tuple({value for corner in _corners(whole) if (value := _border_value(read(corner))) is not None})
+    if not values:
+        return None
+    cell = max(_CELL, math.ceil(math.sqrt(whole.width * whole.height / _MOST_CELLS)))
+    reach = int(min(_STRIP_PIXELS, _STRIP_SHARE * min(whole.width, whole.height)) / cell / 2)
+    # Everything beyond the raster counts as blank, so that a thin border along its edge is wide too.
+    margin = 2 * reach + 1
+    blank = np.pad(_blank_cells(read, whole, block, values, cell), margin, constant_values=1)
+    wide = cv2.morphologyEx(blank, cv2.MORPH_OPEN, np.ones((margin, margin), np.uint8))
+    cv2.floodFill(wide, None, (0, 0), 2)
+    outside = (wide == 2)[margin:-margin, margin:-margin].astype(np.uint8)
+    return Border(values, cv2.dilate(outside, np.ones((7, 7), np.uint8)) > 0, cell)
+
+
+def _corners(whole: Window) -> Iterator[Window]:
+    for left in (0, whole.right - _CELL):
+        for top in (0, whole.bottom - _CELL):
+            yield Window(left, top, left + _CELL, top + _CELL).intersection(whole)
+
+
+def _border_value(corner: Pixels) -> float | None:
+    """The black, white or negative value that fills a corner which is not marked as nodata."""
+    if corner.valid is not None:
+        return None
+    candidates = (0, *_WHITES, min(0, corner.data.min()), *[1] * (corner.data.dtype.kind == "f"))
+    return next((float(value) for value in candidates if _is_blank(corner.data, (value,)).all()), None)
+
+
+def _is_blank(data: np.ndarray, values: tuple[float, ...]) -> np.ndarray:
+    noise = _JPEG_NOISE if data.dtype == np.uint8 else 0
+    lowest, highest = data.min(axis=0), data.max(axis=0)
+    return np.logical_or.reduce([(lowest >= int(value) - noise) & (highest <= int(value) + noise) for value in values])
+
+
+def _blank_cells(
+    read: Callable[[Window], Pixels], whole: Window, block: tuple[int, int], values: tuple[float, ...], cell: int
+) -> np.ndarray:
+    """1 for each cell that is all blank. Chunks are read from the edge inwards, as far as blank cells lead."""
+    blank = np.zeros((math.ceil(whole.height / cell), math.ceil(whole.width / cell)), np.uint8)
+    width = math.ceil(max(block[0], _CHUNK_PIXELS) / cell)
+    height = math.ceil(min(_CHUNK_PIXELS, _CHUNK_PIXELS**2 * 16 / (width * cell)) / cell)
+    every = Window(0, 0, *blank.shape[::-1])
+    chunks = {(chunk.left, chunk.top): chunk for chunk in every.blocks(width, height)}
+    waiting = [corner for corner, chunk in chunks.items() if any(a == b for a, b in zip(chunk, every))]
+    while waiting:
+        if not (chunk := chunks.pop(waiting.pop(), None)):
+            continue
+        pixels = _is_blank(read(Window(*(edge * cell for edge in chunk)).intersection(whole)).data, values)
+        lowest = cv2.erode(pixels.view(np.uint8), np.ones((cell, cell), np.uint8), anchor=(0, 0))
+        blank[chunk.slices_in(every)] = found = lowest[::cell, ::cell]
+        sides = {(-width, 0): found[:, 0], (width, 0): found[:, -1], (0, -height): found[0], (0, height): found[-1]}
+        waiting += [(chunk.left + x, chunk.top + y) for (x, y), side in sides.items() if side.any()]
+    return blank
