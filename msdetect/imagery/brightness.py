@@ -1,12 +1,16 @@
 """From a scene's own values to the 8-bit tones that networks see.
 
-Rule "scene": a colour camera's bands share one gain, which keeps hues; each narrow band, being a camera of its own,
-has its own gain and a square-root curve, since it is linear in light. A gain brings the scene's middle tone to the
-model's level, so that bit depth and exposure do not matter. Rule "8-bit", for checkpoints trained elsewhere, leaves
-8-bit bands as they are and gives the others a plain gain. An index has a fixed scale under both.
+Rule "scene": a gain brings the typical value around each pixel to the model's level, so that shadows, exposure, bit
+depth and distant ground do not matter. A colour camera's bands share one gain, which keeps hues. Each narrow band is
+a camera of its own, so it has its own gain, and a square-root curve, since it is linear in light.
+
+Rule "8-bit" is for checkpoints that were trained elsewhere, on images as they are. It leaves 8-bit bands unchanged,
+except where they are darker or brighter than such training allows for. Other bands get a gain, and no curve.
+
+An index has a fixed scale under both rules.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -14,87 +18,70 @@ import numpy as np
 
 from msdetect.core.bands import COLOUR, INDICES
 from msdetect.core.grid import Window
-from msdetect.imagery.scene import Scene
+from msdetect.imagery.local_means import at_pixels, local_log_mean
+from msdetect.imagery.scene import Pixels, Scene
 
 FILL = 114  # Stands for ground without data, in training too. ultralytics pads with the same grey.
 _INDEX_GAIN = 140.0
-_SAMPLE_SIDE = 256
-_SAMPLE_BLOCKS = 32
-_SAMPLE_STEP = 4
+_USUAL_LIGHT = np.array([0.6, 1.4])  # ultralytics varies brightness this much in training.
+_SAMPLES, _SAMPLE_SIDE = 32, 64
 
 
 @dataclass(frozen=True)
-class Tone:
-    """Maps a value v to gain * v + offset, or to gain * sqrt(v)."""
+class Tones:
+    """How the values of some bands become tones."""
 
-    gain: float = 1.0
-    offset: float = 0.0
-    root: bool = False
+    bands: tuple[str, ...]
+    rule: str = "scene"
+    level: float = FILL
+    unchanged: tuple[str, ...] = ()  # The bands that the rule "8-bit" leaves as they are in usual light.
 
-    def apply(self, plane: np.ndarray) -> np.ndarray:
-        if self.root:
-            return cv2.convertScaleAbs(cv2.sqrt(np.maximum(plane, 0, dtype=np.float32)), alpha=self.gain)
-        if plane.dtype.kind != "u":
-            plane = np.maximum(plane, -self.offset / self.gain, dtype=np.float32)
-        return cv2.convertScaleAbs(plane, alpha=self.gain, beta=self.offset)
+    @classmethod
+    def of(cls, scene: Scene, bands: Sequence[str], rule: str = "scene", level: float = FILL) -> "Tones":
+        """For the bands that the scene gives when these are asked for."""
+        given = scene.resolve(bands)
+        return cls(given, rule, level, tuple(band for band in given if rule == "8-bit" and scene.is_8_bit(band)))
+
+    def apply(self, pixels: Pixels, part: tuple[slice, slice] | None = None) -> np.ndarray:
+        """The tones, as uint8, of all the pixels or of these rows and columns. Invalid pixels get any value."""
+        part = part or (slice(0, pixels.data.shape[1]), slice(0, pixels.data.shape[2]))
+        values = pixels.data[:, *part]
+        tones = np.empty(values.shape, np.uint8)
+        for camera in self._cameras():
+            band = self.bands[camera[0]]
+            if band in INDICES:
+                cv2.addWeighted(values[camera[0]], _INDEX_GAIN, values[camera[0]], 0, FILL, tones[camera[0]], cv2.CV_8U)
+                continue
+            has_curve = self.rule == "scene" and band not in COLOUR
+            typical = np.exp(local_log_mean([pixels.data[index] for index in camera], pixels.valid))
+            wanted = (
+                typical.clip(*_USUAL_LIGHT * self.level) if band in self.unchanged else self.level ** (1 + has_curve)
+            )
+            gain = at_pixels(np.nan_to_num(wanted / typical, nan=1), part)
+            for index in camera:
+                if has_curve:
+                    squares = cv2.multiply(values[index], gain, dtype=cv2.CV_32F)
+                    cv2.convertScaleAbs(cv2.sqrt(np.maximum(squares, 0, out=squares)), tones[index])
+                else:
+                    cv2.multiply(values[index], gain, tones[index], dtype=cv2.CV_8U)
+        return tones
+
+    def _cameras(self) -> list[list[int]]:
+        """The groups of bands that share a gain."""
+        colour = [index for index, band in enumerate(self.bands) if band in COLOUR]
+        return [colour] * bool(colour) + [[index] for index in range(len(self.bands)) if index not in colour]
 
 
-def measure_tones(scene: Scene, bands: Sequence[str], rule: str = "scene", level: float = FILL) -> tuple[Tone, ...]:
-    """One tone a band, from a fixed sample of the scene, so that every tile and worker agrees."""
-    actual = scene.resolve(bands)
-    tones = {band: Tone(_INDEX_GAIN, FILL) for band in actual if band in INDICES}
-    if rule == "8-bit":
-        tones |= {band: Tone() for band in actual if band not in tones and scene.is_8_bit(band)}
-    measured = [band for band in actual if band not in tones]
-    if measured:
-        tones |= tones_of(dict(zip(measured, _sample(scene, measured))), rule, level)
-    return tuple(tones[band] for band in actual)
-
-
-def tones_of(sample: Mapping[str, np.ndarray], rule: str = "scene", level: float = FILL) -> dict[str, Tone]:
-    """Each band's tone, from a sample of its values."""
-    colour = [band for band in sample if band in COLOUR]
-    tones = {}
-    if colour:
-        tones = dict.fromkeys(colour, Tone(level / _middle_tone(np.concatenate([sample[band] for band in colour]))))
-    for band in sample.keys() - colour:
-        middle = _middle_tone(sample[band])
-        tones[band] = Tone(level / middle**0.5, root=True) if rule == "scene" else Tone(level / middle)
-    return tones
+measure_tones = Tones.of
 
 
 def middle_level(scene: Scene, bands: Sequence[str]) -> float:
-    """The middle tone of these bands together, in the scene's own values."""
-    return _middle_tone(_sample(scene, bands).ravel())
+    """The typical value of these bands together over the whole scene, in its own units."""
+    samples = (scene.read(window, bands) for window in scene.grid.window.spread(_SAMPLES, _SAMPLE_SIDE, _SAMPLE_SIDE))
+    logs = np.concatenate([local_log_mean(list(sample.data), sample.valid).ravel() for sample in samples])
+    return float(np.exp(np.nanmedian(logs))) if np.isfinite(logs).any() else 1.0
 
 
 def scattered(windows: Sequence[Window]) -> Iterator[Window]:
     """Every window once, in a fixed order of which any beginning is spread over them all."""
     return (windows[index] for index in np.argsort(np.arange(1, len(windows) + 1) * (5**0.5 - 1) / 2 % 1))
-
-
-def _sample(scene: Scene, bands: Sequence[str]) -> np.ndarray:
-    """(bands, n) valid pixels from blocks all over the scene."""
-    is_striped = scene.block[0] >= scene.grid.width
-    width = scene.grid.width if is_striped else _SAMPLE_SIDE
-    height = max(_SAMPLE_STEP, _SAMPLE_SIDE**2 // width)
-    found, wanted = [], _SAMPLE_BLOCKS * width * height / _SAMPLE_STEP**2
-    for window in scattered(scene.grid.window.blocks(width, height)):
-        pixels = scene.read(window, bands)
-        values = np.ascontiguousarray(pixels.data[:, ::_SAMPLE_STEP, ::_SAMPLE_STEP])
-        # A flat block is a border that the file does not flag as nodata.
-        keep = (values != values[:, :1, :1]).any(axis=0)
-        if pixels.valid is not None:
-            keep &= pixels.valid[::_SAMPLE_STEP, ::_SAMPLE_STEP]
-        found.append(values.reshape(len(values), -1).compress(keep.ravel(), axis=1))
-        wanted -= found[-1].shape[1]
-        if wanted <= 0:
-            break
-    return np.concatenate(found, axis=1)
-
-
-def _middle_tone(values: np.ndarray) -> float:
-    """The mean of the middle half of the positive, unsaturated values: as steady as a median, without its steps."""
-    ordered = np.sort(values, kind="stable" if values.itemsize <= 2 else None)  # That is a radix sort, and far faster.
-    usable = ordered[np.searchsorted(ordered, 0, "right") : np.searchsorted(ordered, values.max(initial=0))]
-    return float(usable[len(usable) // 4 : len(usable) - len(usable) // 4].mean(dtype=float)) if len(usable) else 1.0

@@ -9,21 +9,26 @@ import cv2
 import numpy as np
 
 from msdetect.core.grid import Window
-from msdetect.core.parallel import cores
-from msdetect.imagery.brightness import FILL, Tone
+from msdetect.imagery.brightness import FILL, Tones
+from msdetect.imagery.local_means import CELL, REACH
 from msdetect.imagery.scene import Pixels, Scene
 
 # A scale is rounded so that this many source pixels make a whole number of working pixels. Pieces cut at multiples
 # of it are then resampled alone, and fit together without a seam.
 _CELL = 256
-_CHUNK_CELLS = 8
+_PIECE_CELLS = 4  # Across. Pieces are the same however the file is stored, and so are their rounding errors.
+_MOST_ROWS_OF_CELLS = 8
+
+_Pieces = list[tuple[Window, Pixels]]  # Resampled, but still in the scene's own values.
 
 
 @dataclass(frozen=True)
 class WorkingImage:
+    """A pixel's tone depends only on the ground near it, and not on the window in which it is read."""
+
     scene: Scene
     bands: tuple[str, ...]
-    tones: tuple[Tone, ...]
+    tones: Tones
     wanted_scale: tuple[float, float]  # Working pixels per source pixel, across and down.
 
     @property
@@ -39,60 +44,77 @@ class WorkingImage:
         grid, (across, down) = self.scene.grid, self.scale
         return Window(0, 0, math.ceil(grid.width * across), math.ceil(grid.height * down))
 
-    def read(self, window: Window) -> Pixels:
-        """Any window; what lies outside the scene is invalid."""
-        inside = window.intersection(self.window)
-        if inside.is_empty:
-            return self._assemble(window, [])
-        covering = _snapped(inside, self._cell).intersection(self.window)
-        return self._assemble(window, [(covering, self._decode(covering))])
+    def read(self, window: Window, reach: int = REACH) -> Pixels:
+        """Any window; what lies outside the scene is invalid.
+
+        Brightness is judged on the ground within `reach` of the window too. With 0, less of the file is decoded, but
+        the tones near the window's edge differ a little.
+        """
+        around = self._around(window, reach)
+        pieces = [] if around.is_empty else self._decode(_snapped(around, self._cell).intersection(self.window))
+        return self._assemble(window, around, pieces)
 
     def stream(self, windows: Iterable[Window], pool: ThreadPoolExecutor) -> Iterator["PendingWindow"]:
         """Start reading each window in turn. They must come row by row; no part of the file is decoded twice."""
         size, whole = self._chunk_size(), self.window
-        chunks: dict[Window, Future[Pixels]] = {}
+        chunks: dict[Window, Future[_Pieces]] = {}
         top = None
         for window in windows:
-            if window.top != top:
-                top, chunks = window.top, {part: job for part, job in chunks.items() if part.bottom > window.top}
-            inside = window.intersection(whole)
-            needed = [] if inside.is_empty else _snapped(inside, size).intersection(whole).blocks(*size)
+            around = self._around(window, REACH)
+            if around.top != top:
+                top, chunks = around.top, {part: job for part, job in chunks.items() if part.bottom > around.top}
+            needed = [] if around.is_empty else _snapped(around, size).intersection(whole).blocks(*size)
             for part in needed:
                 if part not in chunks:
                     chunks[part] = pool.submit(self._decode, part)
-            yield PendingWindow(self, window, [(part, chunks[part]) for part in needed])
+            yield PendingWindow(self, window, around, [chunks[part] for part in needed])
+
+    def _around(self, window: Window, reach: int) -> Window:
+        """The part of the image that decides a window's tones."""
+        inside = window.intersection(self.window)
+        if inside.is_empty:
+            return inside
+        wider = Window(inside.left - reach, inside.top - reach, inside.right + reach, inside.bottom + reach)
+        return _snapped(wider, (CELL, CELL)).intersection(self.window)
 
     def _chunk_size(self) -> tuple[int, int]:
+        """Whole pieces that cover at least one of the file's blocks."""
         width, height = self.scene.block
-        across = math.ceil(max(width / _CELL, _CHUNK_CELLS if cores() > 2 else _CHUNK_CELLS / 2))
-        return across * self._cell[0], math.ceil(min(height, _CELL * _CHUNK_CELLS) / _CELL) * self._cell[1]
+        across = math.ceil(width / _CELL / _PIECE_CELLS) * _PIECE_CELLS
+        return across * self._cell[0], min(math.ceil(height / _CELL), _MOST_ROWS_OF_CELLS) * self._cell[1]
 
-    def _decode(self, part: Window) -> Pixels:
+    def _decode(self, chunk: Window) -> _Pieces:
         """A window that starts and ends on cells, or at the scene's edge."""
-        cells = [math.ceil(edge / side) for edge, side in zip(part, self._cell * 2)]
-        source = Window(*(cell * _CELL for cell in cells)).intersection(self.scene.grid.window)
         # Overviews may be made by dropping pixels, so one is used only if it will itself be averaged down.
         factor = max((f for f in self.scene.overviews if 2 * f * self.scale.max() <= 1 and _CELL % f == 0), default=1)
+        source = self._source(chunk, 1).intersection(self.scene.grid.window)
         shape = (math.ceil(source.height / factor), math.ceil(source.width / factor)) if factor > 1 else None
-        pixels = self.scene.read(source, self.bands, shape)
-        scale = self.scale * factor
-        data = np.stack([tone.apply(_resample(plane, scale, part)) for tone, plane in zip(self.tones, pixels.data)])
-        if pixels.valid is None:
-            return Pixels(data, None)
-        valid = _resample(pixels.valid * np.uint8(255), scale, part) == 255
-        np.copyto(data, FILL, where=~valid)
-        return Pixels(data, valid)
+        pixels, scale, pieces = self.scene.read(source, self.bands, shape), self.scale * factor, []
+        for piece in chunk.blocks(_PIECE_CELLS * self._cell[0], self._cell[1]):
+            part = self._source(piece, factor).slices_in(self._source(chunk, factor))
+            data = np.stack([_resample(plane[part], scale, piece) for plane in pixels.data])
+            valid = None
+            if pixels.valid is not None and not pixels.valid[part].all():
+                valid = _resample(pixels.valid[part] * np.uint8(255), scale, piece) == 255
+            pieces.append((piece, Pixels(data, valid)))
+        return pieces
 
-    def _assemble(self, window: Window, pieces: list[tuple[Window, Pixels]]) -> Pixels:
-        data = np.full((len(self.bands), window.height, window.width), FILL, np.uint8)
-        is_whole = window.intersection(self.window) == window and all(piece.valid is None for _, piece in pieces)
-        valid = None if is_whole else np.zeros(data.shape[1:], bool)
-        for part, piece in pieces:
-            shared = part.intersection(window)
-            into, out_of = shared.slices_in(window), shared.slices_in(part)
-            data[:, *into] = piece.data[:, *out_of]
-            if valid is not None:
-                valid[into] = True if piece.valid is None else piece.valid[out_of]
+    def _source(self, window: Window, factor: int) -> Window:
+        """The window's cells, in the pixels of the scene when that is reduced by `factor`."""
+        return Window(*(math.ceil(edge / side) * _CELL // factor for edge, side in zip(window, self._cell * 2)))
+
+    def _assemble(self, window: Window, around: Window, pieces: _Pieces) -> Pixels:
+        shape, inside = (len(self.bands), window.height, window.width), window.intersection(self.window)
+        if inside.is_empty:
+            return Pixels(np.full(shape, FILL, np.uint8), np.zeros(shape[1:], bool))
+        values, part = _joined(around, pieces), inside.slices_in(around)
+        tones = self.tones.apply(values, part)
+        is_valid = np.True_ if values.valid is None else values.valid[part]
+        if inside == window and is_valid.all():
+            return Pixels(tones, None)
+        data, valid = np.full(shape, FILL, np.uint8), np.zeros(shape[1:], bool)
+        valid[inside.slices_in(window)] = is_valid
+        np.copyto(data[:, *inside.slices_in(window)], tones, where=is_valid)
         return Pixels(data, valid)
 
 
@@ -100,10 +122,26 @@ class WorkingImage:
 class PendingWindow:
     image: WorkingImage
     window: Window
-    chunks: list[tuple[Window, Future[Pixels]]]
+    around: Window
+    chunks: list[Future[_Pieces]]
 
     def result(self) -> Pixels:
-        return self.image._assemble(self.window, [(part, job.result()) for part, job in self.chunks])
+        return self.image._assemble(self.window, self.around, [piece for job in self.chunks for piece in job.result()])
+
+
+def _joined(window: Window, pieces: _Pieces) -> Pixels:
+    """A window of the pieces that cover it."""
+    like = pieces[0][1].data
+    data, valid = np.empty((len(like), window.height, window.width), like.dtype), None
+    for place, piece in pieces:
+        if (shared := place.intersection(window)).is_empty:
+            continue
+        into, out_of = shared.slices_in(window), shared.slices_in(place)
+        data[:, *into] = piece.data[:, *out_of]
+        if piece.valid is not None:
+            valid = np.ones(data.shape[1:], bool) if valid is None else valid
+            valid[into] = piece.valid[out_of]
+    return Pixels(data, valid)
 
 
 def _snapped(window: Window, cell: tuple[int, int]) -> Window:

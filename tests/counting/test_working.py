@@ -6,9 +6,11 @@ import pytest
 import rasterio
 
 from msdetect.core.grid import Window
-from msdetect.imagery.brightness import FILL, measure_tones
-from msdetect.imagery.scene import Scene
+from msdetect.imagery.brightness import FILL, Tones
+from msdetect.imagery.local_means import REACH
+from msdetect.imagery.scene import Pixels, Scene
 from msdetect.imagery.sources import open_scene
+from msdetect.imagery.surroundings import with_outside_like_inside
 from msdetect.imagery.working import WorkingImage
 from tests.rasters import dotted, write_raster
 
@@ -18,15 +20,15 @@ FIELD, _ = dotted(0, 1301, 703)
 
 def working(path, scale=1.0, bands=RGB, rule="scene"):
     scene = open_scene(path)
-    return WorkingImage(scene, bands, measure_tones(scene, bands, rule), (scale, scale))
+    return WorkingImage(scene, bands, Tones.of(scene, bands, rule), (scale, scale))
 
 
 @pytest.mark.parametrize("scale", [0.11, 0.25, 0.6, 1, 1.5])
 def test_features_stay_where_the_scale_says(tmp_path, scale):
-    data = np.zeros((3, 703, 1301), np.uint8)
+    data = np.full((3, 703, 1301), 90, np.uint8)
     data[:, 470:550, 980:1060] = 200
     image = working(write_raster(tmp_path / "a.tif", data), scale, rule="8-bit")
-    moments = cv2.moments(image.read(image.window).data[0])
+    moments = cv2.moments(image.read(image.window).data[0].clip(90) - 90)
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
     assert centre == pytest.approx(np.array([1020, 510]) * image.scale, abs=0.15)
 
@@ -59,7 +61,7 @@ def test_each_narrow_band_has_its_own_gain_and_negative_reflectance_is_black(tmp
     data[0, 0, 0] = -0.5
     bands = ("NR", "NG", "NIR")
     seen = working(write_raster(tmp_path / "a.tif", data, names=bands), bands=bands).read(Window(0, 0, 1301, 703)).data
-    assert np.median(seen, axis=(1, 2)) == pytest.approx([FILL] * 3, abs=2)
+    assert np.median(seen, axis=(1, 2)) == pytest.approx([FILL] * 3, abs=5)
     assert seen[0, 0, 0] == 0
 
 
@@ -67,9 +69,9 @@ def test_each_narrow_band_has_its_own_gain_and_negative_reflectance_is_black(tmp
 def test_a_wide_border_does_not_change_the_gain(tmp_path, flagged):
     bordered = np.pad(FIELD, ((0, 0), (1500, 900), (1200, 1700)), constant_values=255 * (not flagged))
     image = working(write_raster(tmp_path / "b.tif", bordered, nodata=0 if flagged else None, tiled=True))
-    assert image.tones[0].gain == pytest.approx(
-        working(write_raster(tmp_path / "a.tif", FIELD)).tones[0].gain, rel=0.01
-    )
+    plain = working(write_raster(tmp_path / "a.tif", FIELD))
+    seen = image.read(Window(1200, 1500, 2501, 2203)).data
+    assert np.abs(seen.astype(int) - plain.read(plain.window).data).mean() < 1
 
 
 def test_nodata_is_filled_and_never_bleeds_into_valid_pixels(tmp_path):
@@ -79,6 +81,56 @@ def test_nodata_is_filled_and_never_bleeds_into_valid_pixels(tmp_path):
     assert (pixels.data[:, ~pixels.valid] == FILL).all()
     assert pixels.data[:, pixels.valid].min() > 105
     assert pixels.valid[0].sum() in (61, 62, 63)
+
+
+def seen(path, data, scale=1.0, rule="scene", **options):
+    image = working(write_raster(path / "a.tif", data.astype(np.uint8), **options), scale, rule=rule)
+    return image.read(image.window).data.astype(int)
+
+
+def test_a_soft_shadow_is_undone(tmp_path):
+    light = np.interp(np.arange(1301), (500, 800), (1, 0.25))
+    difference = np.abs(seen(tmp_path, (FIELD * light).round()) - seen(tmp_path, FIELD))
+    assert difference.mean(axis=(0, 1)).max() < 0.2 * FILL
+    assert difference[..., 950:].mean() < 2
+
+
+@pytest.mark.parametrize("other", [FIELD // 5, FIELD // 4 + 180])
+def test_distant_ground_changes_no_tone(tmp_path, other):
+    far = np.s_[..., : 1296 - REACH]
+    np.testing.assert_array_equal(seen(tmp_path, np.dstack([FIELD, other, other]))[far], seen(tmp_path, FIELD)[far])
+
+
+@pytest.mark.parametrize("scale", [0.3, 0.6, 1.3])
+def test_strips_and_tiles_give_the_very_same_tones(tmp_path, scale):
+    streams = []
+    for name, layout in {"strips": {}, "tiles": {"tiled": True, "blockxsize": 512, "blockysize": 512}}.items():
+        image = working(write_raster(tmp_path / f"{name}.tif", FIELD, **layout), scale)
+        with ThreadPoolExecutor(1) as pool:
+            streams.append([tile.result().data.tobytes() for tile in image.stream(image.window.blocks(320, 320), pool)])
+    assert streams[0] == streams[1]
+
+
+def test_large_crowns_keep_their_contrast(tmp_path):
+    data, points = dotted(0, 700, 700, spacing=100, radius=40)
+    x, y = points.astype(int).T
+    tones = seen(tmp_path, data)
+    assert tones[0, y, x].mean() / tones[0, y - 45, x - 45].mean() == pytest.approx(50 / 105, rel=0.05)
+
+
+def test_a_checkpoint_sees_usual_light_unchanged_and_deep_shadow_lifted(tmp_path):
+    np.testing.assert_array_equal(seen(tmp_path, FIELD, rule="8-bit"), FIELD)
+    assert seen(tmp_path, FIELD // 4, rule="8-bit").mean() == pytest.approx(0.6 * FILL, rel=0.02)
+
+
+def test_only_greener_surroundings_take_the_colour_of_the_field():
+    inside = np.broadcast_to(np.arange(1301) < 640, FIELD.shape[1:])
+    forest = np.where(inside, FIELD, FIELD[[2, 0, 2]])
+    changed = with_outside_like_inside(Pixels(forest, None), RGB, inside)
+    np.testing.assert_array_equal(changed[:, inside], FIELD[:, inside])
+    assert changed[..., 640:720].mean(axis=(1, 2)) == pytest.approx(FIELD.mean(axis=(1, 2)), rel=0.05)
+    for data, mask in ((FIELD, inside), (forest, ~inside)):
+        assert np.abs(with_outside_like_inside(Pixels(data, None), RGB, mask) - data.astype(int)).mean() < 0.05
 
 
 def test_overviews_give_the_same_picture(tmp_path):
