@@ -19,8 +19,9 @@ from msdetect.counting.runtime import Runtime
 from msdetect.counting.tiles import Tiling
 from msdetect.imagery.pictures import view_bands
 from msdetect.imagery.scene import Pixels
+from msdetect.imagery.surroundings import with_outside_like_inside
 from msdetect.imagery.working import PendingWindow, WorkingImage
-from msdetect.rasters.masks import outline_of
+from msdetect.rasters.masks import mask_of, outline_of
 
 _OVERVIEW_SIDE = 2560
 _GROUND_STEP = 2  # The outline of valid ground is traced on every second working pixel.
@@ -43,6 +44,7 @@ class Scan:
     image: WorkingImage
     tiling: Tiling
     card: Card
+    region: shapely.Geometry | None = None  # The ground to be counted, in the scene's pixels; None for all of it.
 
     @property
     def shrinkage(self) -> int:
@@ -67,7 +69,7 @@ class Scan:
     def _run_batch(self, batch: list[tuple[int, PendingWindow]], runtime: Runtime) -> list[Scanned]:
         tiles = {index: pending.result() for index, pending in batch}
         busy = {index: pixels for index, pixels in tiles.items() if not _is_empty(pixels)}
-        images = [pixels.data for pixels in busy.values()]
+        images = [self._network_input(index, pixels) for index, pixels in busy.items()]
         if self.card.is_detector:
             found = runtime.detect(images, self.card) if images else []
             outputs = {index: [self._place(index, busy[index], rows)] for index, rows in zip(busy, found)}
@@ -78,6 +80,16 @@ class Scan:
             Scanned(index, outputs.get(index, []), self._ground(index, pixels), self._thumbnail(index, pixels))
             for index, pixels in tiles.items()
         ]
+
+    def _network_input(self, index: int, pixels: Pixels) -> np.ndarray:
+        if self.region is None:
+            return pixels.data
+        window, scale = self.tiling.window(index), self.image.scale
+        part = shapely.clip_by_rect(self.region, *np.divide(window, np.tile(scale, 2)))
+        part = shapely.transform(part, lambda xy: xy * scale)
+        if not 0 < part.area < window.width * window.height - 1:
+            return pixels.data
+        return with_outside_like_inside(pixels, self.image.tones.bands, mask_of(part, window))
 
     def _place(self, index: int, pixels: Pixels, detections: np.ndarray) -> np.ndarray:
         frame = self.tiling.boxes[index]
