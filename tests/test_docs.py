@@ -165,7 +165,7 @@ def python_in(page):
 
 def test_the_python_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(python_in(ROOT / "docs/api.md"), names := {})
+    exec(python_in(ROOT / "docs/api.md"), names := {"image": dotted(7, 600, 450)[0].transpose(1, 2, 0)})
     assert len(names["on_the_map"]) == names["result"]["count"] > 0
 
 

@@ -1,6 +1,7 @@
 """Networks on the CPU, through OpenVINO and without torch."""
 
 import io
+import platform
 import queue
 import zlib
 from collections.abc import Sequence
@@ -31,7 +32,7 @@ class OpenVinoRuntime:
 
     def __init__(self, model: Model) -> None:
         self.workers = 1 if model.card.arch in WITH_ATTENTION else cores()
-        self._compiled, self._is_int8 = _compile(model, self.workers), _has_int8(model)
+        self._compiled, self._is_int8 = _compile(model, self.workers), _uses_int8(model)
         self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
         for _ in range(self.workers):
             self._idle.put(self._compiled.create_infer_request())
@@ -97,12 +98,15 @@ def _checksum(content: bytes) -> bytes:
     return zlib.crc32(content).to_bytes(4)
 
 
-def _has_int8(model: Model) -> bool:
-    return {INT8_GRAPH, INT8_WEIGHTS} <= model.parts.keys()
+def _uses_int8(model: Model) -> bool:
+    """On Arm, OpenVINO simulates 8-bit integers in floating point, which is slower than the exact graph."""
+    return {INT8_GRAPH, INT8_WEIGHTS} <= model.parts.keys() and not platform.machine().lower().startswith(
+        ("arm", "aarch")
+    )
 
 
 def read_graph(model: Model) -> Any:
-    if _has_int8(model):
+    if _uses_int8(model):
         return openvino.Core().read_model(model.parts[INT8_GRAPH], model.parts[INT8_WEIGHTS])
     return openvino.Core().read_model(checked_onnx(model))
 

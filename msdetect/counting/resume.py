@@ -1,6 +1,5 @@
 """Long counts that go on where they stopped."""
 
-import logging
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,9 +12,8 @@ from msdetect import __version__
 from msdetect.core.errors import ZIP_ERRORS
 from msdetect.core.files import atomic, cache_folder, fingerprint
 from msdetect.core.model import Model
+from msdetect.core.notes import inform
 from msdetect.counting.scan import Runner, Scan, Scanned
-
-logger = logging.getLogger(__name__)
 
 _TILES_PER_FILE = 256
 
@@ -40,7 +38,13 @@ class Resumable:
             done += len(kept)
             yield from kept
         if done:
-            logger.info(f"Resuming an interrupted count of {image.scene.path.name} at tile {done} of {len(indices)}.")
+            inform(
+                "count-resumed",
+                "Resuming an interrupted count of {scene} at tile {done} of {tiles}.",
+                scene=image.scene.path.name,
+                done=done,
+                tiles=len(indices),
+            )
         fresh = []
         for result in runner(scan, indices[done:]):
             fresh.append(result)

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import batched_nms, box_convert
 
+from msdetect.core.errors import InputError
 from msdetect.core.model import Card
+from msdetect.core.notes import inform
 from msdetect.counting.boxes import counted, lowest_score
 from msdetect.imagery.brightness import FILL
 
@@ -16,10 +18,13 @@ _GPU_BATCH = 32
 
 
 class TorchRuntime:
-    def __init__(self, network: nn.Module) -> None:
+    """On `device`, or else where the network is."""
+
+    def __init__(self, network: nn.Module, device: str | None = None) -> None:
         self._network = network.eval().to(memory_format=torch.channels_last)
-        self._device = next(network.parameters()).device
-        self._on_gpu = self._device.type == "cuda"
+        self._device = torch.device(device) if device else next(network.parameters()).device
+        self._on_gpu = self._in_half = self._device.type == "cuda"
+        self._is_moved = device is None
         self._turn = threading.Lock()
         # While one thread has the GPU, the others fill pinned memory.
         self.batch, self.workers = (_GPU_BATCH, 4) if self._on_gpu else (1, 1)
@@ -45,6 +50,20 @@ class TorchRuntime:
             if slot.shape != image.shape:
                 slot.fill(FILL)
             slot[:, : image.shape[1], : image.shape[2]] = image
-        with self._turn, torch.no_grad(), torch.autocast(self._device.type, torch.float16, enabled=self._on_gpu):
+        with self._turn, torch.no_grad():
+            if not self._is_moved:  # Only now, so that a GPU with no room fails where it can be replaced.
+                self._network, self._is_moved = self._network.to(self._device), True
             batch = staged.to(self._device, non_blocking=True).contiguous(memory_format=torch.channels_last)
-            return self._network(batch / 255)
+            return self._finite_outputs(batch / 255)
+
+    def _finite_outputs(self, batch: Tensor) -> tuple[Tensor, ...]:
+        """NaN would count as no plants. Some GPUs, such as the GTX 16 series, give it in half precision."""
+        with torch.autocast(self._device.type, torch.float16, enabled=self._in_half):
+            outputs = self._network(batch)
+        if all(output.isfinite().all() for output in outputs):
+            return outputs
+        if not self._in_half:
+            raise InputError("The network gives values that are not numbers. Train the model again.")
+        inform("gpu-full-precision", "This GPU fails in half precision, so it runs more slowly in full precision.")
+        self._in_half = False
+        return self._finite_outputs(batch)

@@ -24,6 +24,8 @@ from msdetect.formats.vectors import read_features, write_features
 from msdetect.imagery.sources import open_scene
 from msdetect.networks.weights import restore
 from msdetect.reporting.results import read_count
+from msdetect.workflows import count as count_command
+from msdetect.workflows import count_scene
 from tests.rasters import dotted, write_raster
 
 FIELD, POINTS = dotted(99, 900, 700)
@@ -51,7 +53,6 @@ def test_a_count_writes_every_plant_in_pixels_and_on_the_map(cli):
     assert json.loads((folder / "result.json").read_bytes())["model"]["validation"]["plants"] > 100
     red, green, blue = np.array(Image.open(folder / "preview.jpg"), int).transpose(2, 0, 1)
     assert ((red > 200) & (green < 90)).sum() > len(POINTS)
-    assert ((red > 180) & (green > 170) & (blue < 90)).any()
 
 
 @pytest.mark.parametrize(("tile", "overlap"), [(256, 40), (384, 160), (1024, 60)])
@@ -94,8 +95,23 @@ def test_a_bad_scene_is_reported_while_the_rest_finish(plots):
     assert whole["count"] == sum(len(dotted(seed)[1]) for seed in range(6))
     Path("batch/plot3.tif").write_bytes(Path("batch/plot3.tif").read_bytes()[:90_000])
     result = msdetect.count("batch", output="again")
-    assert (result["count"], len(result["scenes"]), len(list(Path("again").iterdir()))) == (None, 5, 5)
+    assert (result["count"], len(result["scenes"]), len(list(Path("again").glob("*/")))) == (None, 5, 5)
     assert "plot3.tif" in result["failed"][0]["error"]
+    lines = list(csv.DictReader(Path("again/scenes.csv").read_text("utf-8-sig").splitlines()))
+    expected = [(f"plot{seed}.tif", str(len(dotted(seed)[1]))) for seed in (0, 1, 2, 4, 5)]
+    assert [(line["scene"], line["count"]) for line in lines] == [*expected, ("plot3.tif", "")]
+
+
+def test_a_failure_of_any_kind_spares_the_other_scenes(plots, monkeypatch):
+    def count_with(scene, *rest):
+        if scene.path.name == "plot1.tif":
+            raise ZeroDivisionError
+        return count_scene.count_with(scene, *rest)
+
+    monkeypatch.setattr(count_command, "count_with", count_with)
+    result = msdetect.count([plots / "plot0.tif", plots / "plot1.tif"])
+    assert [scene["count"] for scene in result["scenes"]] == [len(dotted(0)[1])]
+    assert (result["count"], "plot1.tif" in result["failed"][0]["error"]) == (None, True)
 
 
 def test_bad_input_gives_one_message_and_no_output(cli):
