@@ -51,7 +51,7 @@ def test_a_count_writes_every_plant_in_pixels_and_on_the_map(cli):
     assert shapely.get_coordinates(read_features(folder / "plants.gpkg").shapes) == pytest.approx(on_map, abs=1e-3)
     assert read_count(folder).plants.centres == pytest.approx(pixels, abs=0.01)
     assert json.loads((folder / "result.json").read_bytes())["model"]["validation"]["plants"] > 100
-    red, green, blue = np.array(Image.open(folder / "preview.jpg"), int).transpose(2, 0, 1)
+    red, green, _ = np.array(Image.open(folder / "preview.jpg"), int).transpose(2, 0, 1)
     assert ((red > 200) & (green < 90)).sum() > len(POINTS)
 
 
