@@ -1,14 +1,15 @@
 """Where a camera's lens puts each ray."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from msdetect.cameras.metadata import Metadata
-from msdetect.rasters.raster import Raster
 
 _MM_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}  # EXIF's FocalPlaneResolutionUnit.
 _FULL_FRAME_DIAGONAL_MM = 43.27
+_THREE_BY_TWO_SENSORS = re.compile("FC6310[RS]?|L1D-20c|FC3411")  # Phantom 4 Pro and RTK, Mavic 2 Pro, Air 2S.
 
 
 @dataclass(frozen=True)
@@ -52,18 +53,18 @@ class Lens:
         return rays * (1 + held * (k1 + held * (k2 + held * k3)))[:, None] + np.column_stack(tangential)
 
 
-def lens_of(raster: Raster, metadata: Metadata) -> Lens:
-    """From DJI's calibration or the Pix4D tags that other makers use; failing those, from the focal length."""
-    size = raster.grid.width, raster.grid.height
+def lens_of(metadata: Metadata, size: tuple[int, int], is_upside_down: bool = False) -> Lens:
+    """From DJI's calibration or the Pix4D tags that other makers use; failing those, from the focal length.
+
+    `size` is that of the image as the camera took it.
+    """
     middle = tuple(metadata.number(f"CalibratedOpticalCenter{axis}", default=n / 2) for axis, n in zip("XY", size))
-    equivalent = metadata.number("EXIF_FocalLengthIn35mmFilm") or 35
-    guess = metadata.number("CalibratedFocalLength") or equivalent * float(np.hypot(*size)) / _FULL_FRAME_DIAGONAL_MM
-    lens = Lens(size, (guess, guess), middle, is_upside_down=raster.orientation == 3)
+    guess = focal_pixels(metadata, size) or 0.8 * float(np.hypot(*size))
+    lens = Lens(size, (guess, guess), middle, is_upside_down=is_upside_down)
     if len(dewarp := metadata.numbers("DewarpData")) == 9:
         lens = replace(lens, focal=dewarp[:2], centre=(middle[0] + dewarp[2], middle[1] + dewarp[3]))
         return lens if metadata.number("DewarpFlag") else replace(lens, brown=dewarp[4:])
-    unit = _MM_PER_UNIT.get(int(metadata.number("EXIF_FocalPlaneResolutionUnit")), 1.0)
-    per_mm = metadata.number("EXIF_FocalPlaneXResolution") / unit
+    per_mm = _pixels_per_mm(metadata)
     if not per_mm or len(principal := metadata.numbers("PrincipalPoint")) != 2:
         return lens
     lens = replace(lens, centre=tuple(value * per_mm for value in principal))
@@ -75,3 +76,32 @@ def lens_of(raster: Raster, metadata: Metadata) -> Lens:
         focal *= per_mm if focal < 100 else 1  # Some firmware writes millimetres and some pixels, often with no unit.
         return replace(lens, focal=(focal, focal), brown=(k1, k2, p1, p2, k3))
     return lens
+
+
+def size_as_taken(metadata: Metadata, size: tuple[int, int]) -> tuple[int, int]:
+    """The size to which the camera's tags refer. It differs from `size` if the image was later reduced."""
+    calibrated = [2 * metadata.number(f"CalibratedOpticalCenter{axis}") for axis in "XY"]
+    recorded = [metadata.number(f"EXIF_Pixel{axis}Dimension") for axis in "XY"]
+    for width, height in (calibrated, recorded):
+        factor = width / size[0]
+        if factor > 1.1 and abs(height / size[1] / factor - 1) < 0.03:
+            return round(width), round(height)
+    return size
+
+
+def focal_pixels(metadata: Metadata, size: tuple[int, int]) -> float:
+    """The focal length in pixels of an image of this size; 0 if the tags do not give it."""
+    exact = metadata.number("CalibratedFocalLength") or metadata.number("EXIF_FocalLength") * _pixels_per_mm(metadata)
+    # The 35 mm equivalent is a whole number, and refers to the diagonal of the sensor even if the image is a crop.
+    long, short = max(size), min(size)
+    shape = 3 / 2 if _THREE_BY_TWO_SENSORS.fullmatch(metadata.text("EXIF_Model")) else 4 / 3
+    is_crop = shape != 4 / 3 or long / short > 1.7
+    diagonal = max(long / shape, short) * np.hypot(shape, 1) if is_crop else np.hypot(long, short)
+    rough = metadata.number("EXIF_FocalLengthIn35mmFilm") * float(diagonal) / _FULL_FRAME_DIAGONAL_MM
+    # Only the equivalent is still right after a program has reduced the image and has not said so.
+    return rough if rough and not 0.8 < exact / rough < 1.25 else exact
+
+
+def _pixels_per_mm(metadata: Metadata) -> float:
+    unit = _MM_PER_UNIT.get(int(metadata.number("EXIF_FocalPlaneResolutionUnit", default=2)), 1.0)
+    return metadata.number("EXIF_FocalPlaneXResolution") / unit

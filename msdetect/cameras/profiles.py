@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msdetect.core.bands import COLOUR
 from msdetect.core.configs import configs
-from msdetect.core.errors import InputError
+from msdetect.rasters.opened import OpenedFiles
 from msdetect.rasters.raster import Raster
 
 _COLOUR_FRAME = "RGB"
@@ -51,18 +51,24 @@ class Capture:
         """The frame that stands for the capture, and takes from the others the bands that it lacks."""
         return self.frames.get(_COLOUR_FRAME) or self.frames.get("NG") or next(iter(self.frames.values()))
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """With `lead` first."""
+        return tuple(dict.fromkeys([self.lead, *self.frames.values()]))
+
 
 def bands_of(frame: str) -> tuple[str, ...]:
     return COLOUR if frame == _COLOUR_FRAME else (frame,)
 
 
-def find_captures(files: Sequence[Path]) -> tuple[list[Capture], list[Path]]:
+def find_captures(files: Sequence[Path], opened: OpenedFiles) -> tuple[list[Capture], list[Path]]:
     """The captures among `files`, and the files that belong to none."""
     captures: list[Capture] = []
     rest = sorted(files)
     for camera in _cameras():
         roles = {file: role for file in rest if (role := camera.role(file))}
-        if not any(_is_raw(file) for file, (_, band) in roles.items() if band not in (None, _COLOUR_FRAME)):
+        narrow = (file for file, (_, band) in roles.items() if band not in (None, _COLOUR_FRAME))
+        if not any(map(_is_raw, map(opened.readable, narrow))):
             continue
         numbered: dict[tuple[Path, str], list[dict[str, Path]]] = defaultdict(lambda: [{}])
         for file, (number, band) in roles.items():
@@ -76,7 +82,7 @@ def find_captures(files: Sequence[Path]) -> tuple[list[Capture], list[Path]]:
     return captures, rest
 
 
-def capture_of(file: Path) -> Capture | None:
+def capture_of(file: Path, opened: OpenedFiles) -> Capture | None:
     """The capture that a raw frame belongs to."""
     roles = {camera: role[0] for camera in _cameras() if (role := camera.role(file))}
     near = [
@@ -85,21 +91,18 @@ def capture_of(file: Path) -> Capture | None:
         for other in file.parent.glob(f"*{number}*")
         if (camera.role(other) or [None])[0] == number
     ]
-    return next((capture for capture in find_captures(near)[0] if file in capture.frames.values()), None)
+    return next((capture for capture in find_captures(near, opened)[0] if file in capture.frames.values()), None)
 
 
 def camera_folders(folder: Path) -> list[Path]:
+    """The subfolders that have names like those which a camera makes on its card."""
     pattern = "|".join(camera.folders for camera in _cameras())
     return sorted(inner for inner in folder.iterdir() if re.fullmatch(pattern, inner.name) and inner.is_dir())
 
 
-def _is_raw(file: Path) -> bool:
+def _is_raw(raster: Raster | None) -> bool:
     """Tiles of a mosaic can have a camera's kind of name by chance."""
-    try:
-        raster = Raster(file)
-    except InputError:
-        return False
-    return len(raster.dtypes) == 1 and not raster.is_placed
+    return raster is not None and len(raster.dtypes) == 1 and not raster.is_placed
 
 
 @cache

@@ -8,12 +8,14 @@ from functools import lru_cache
 
 import numpy as np
 
+from msdetect.cameras.irradiance import horizontal_irradiance
 from msdetect.cameras.metadata import Metadata
 from msdetect.core.grid import Window
 from msdetect.rasters.raster import Raster
 
 _SUNSHINE_RECORD = struct.Struct("<QHHHHfff")  # Time, two channels, gain step, milliseconds, attitude.
 _SUNSHINE_GAINS = (1.0, 24.5, 400.0, 9200.0)
+_MISWRITTEN_SECONDS, _TRUE_SECONDS = 1 / 6329, 0.000274  # Old RedEdge firmware writes one exposure wrongly.
 
 
 @dataclass(frozen=True)
@@ -63,11 +65,11 @@ def _micasense(raster: Raster, metadata: Metadata) -> tuple[Vignetting, np.ndarr
     """MicaSense's radiometric model: π radiance / irradiance, or radiance where there is no light sensor."""
     a1, a2, a3 = metadata.numbers("RadiometricCalibration") or (1, 0, 0)
     seconds, gain = metadata.number("EXIF_ExposureTime") or 1, metadata.number("EXIF_ISOSpeed") / 100 or 1
+    if abs(seconds - _MISWRITTEN_SECONDS) < 1e-6 and metadata.text("RigName") != "Altum":
+        seconds = _TRUE_SECONDS
     rows = np.arange(raster.grid.height)
     radiance = a1 / (gain * _full_scale(raster) * (seconds + a2 * rows - a3 * seconds * rows))
-    # The second generation of light sensor writes microwatts a square centimetre.
-    to_watts = metadata.number("IrradianceScaleToSIUnits", default=0.01 if "HorizontalIrradiance" in metadata else 1)
-    irradiance = metadata.number("HorizontalIrradiance", "SpectralIrradiance", "Irradiance") * to_watts
+    irradiance = horizontal_irradiance(metadata)
     size = raster.grid.width, raster.grid.height
     vignetting = Vignetting(size, metadata.numbers("VignettingPolynomial"), metadata.numbers("VignettingCenter"))
     return _surface(raster, metadata) or vignetting, radiance * (np.pi / irradiance if irradiance > 0 else 1)

@@ -18,6 +18,7 @@ from msdetect.imagery.flights import in_usual_order
 from msdetect.imagery.naming import band_in_metadata
 from msdetect.imagery.scene import Scene
 from msdetect.rasters.layers import Layer
+from msdetect.rasters.opened import OpenedFiles
 from msdetect.rasters.pixels import Pixels, resized
 from msdetect.rasters.raster import Raster
 from msdetect.registration.layers import likeness_to_green, registered
@@ -49,9 +50,9 @@ class Frame(Layer):
         return resized(pixels, shape) if shape else pixels
 
 
-def open_capture(path: Path, capture: Capture, align: bool = True) -> Scene:
+def open_capture(path: Path, capture: Capture, opened: OpenedFiles, align: bool = True) -> Scene:
     """All its bands, on the green frame's grid with the lens distortion taken out."""
-    frames = [open_frame(capture, file) for file in capture.frames.values()]
+    frames = [open_frame(capture, opened[file]) for file in capture.frames.values()]
     frames.sort(key=lambda frame: (frame.bands == COLOUR, likeness_to_green(frame.bands[0])))
     reference = frames[0].raster
     layers = _seen_through(frames[0].lens.ideal(), frames)
@@ -70,18 +71,18 @@ def open_capture(path: Path, capture: Capture, align: bool = True) -> Scene:
 
 def other_frames(capture: Capture, own: Frame) -> list[Layer]:
     """The rest of a capture, aligned to one frame's own pixels."""
-    others = [open_frame(capture, file) for file in capture.frames.values() if file != own.raster.path]
+    others = [open_frame(capture, Raster(file)) for file in capture.frames.values() if file != own.raster.path]
     return registered(own.raster.grid, _seen_through(own.lens, [own, *others]))[1:]
 
 
-def open_frame(capture: Capture, file: Path) -> Frame:
-    raster = Raster(file)
-    metadata = Metadata(raster)
+def open_frame(capture: Capture, raster: Raster) -> Frame:
+    """One file of a capture, with the lens and the corrections that its metadata give."""
+    file, metadata = raster.path, Metadata(raster)
     names = bands_of(next(frame for frame, path in capture.frames.items() if path == file))
     if len(names) != len(raster.dtypes):
         raise InputError(f"{file} is not a {capture.camera.name} frame, though it is named like one. Rename it.")
     try:
-        lens = lens_of(raster, metadata)
+        lens = lens_of(metadata, (raster.grid.width, raster.grid.height), raster.orientation == 3)
         radiometry = None if names == COLOUR else radiometry_of(capture.camera.radiometry, raster, metadata)
         if not min(lens.focal) > 0:
             raise ValueError("the focal length is not positive")

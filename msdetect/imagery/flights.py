@@ -1,7 +1,7 @@
 """A flight's mosaics as one scene."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from affine import Affine
@@ -20,7 +20,16 @@ _CACHED_ROWS = 1536
 _NEIGHBOUR_BYTES = 24 << 20  # A warped window shares the blocks at its edges with the next.
 
 
-def open_flight(path: Path, layers: Sequence[Layer], align: bool = True) -> Scene:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _SomeBands(Layer):
+    chosen: tuple[str, ...]
+
+    @property
+    def bands(self) -> tuple[str, ...]:
+        return self.chosen
+
+
+def open_flight(path: Path, layers: Sequence[Layer]) -> Scene:
     """Mosaics on the coarsest one's grid, each aligned to the colour mosaic, or else to green."""
     layers = _without_twins(sorted(layers, key=_rank))
     grid = common_grid(layers)
@@ -33,13 +42,30 @@ def open_flight(path: Path, layers: Sequence[Layer], align: bool = True) -> Scen
         files=tuple(file for layer in layers for file in layer.raster.files),
         bands=in_usual_order([band for layer in layers for band in layer.bands]),
         grid=grid,
-        layers=registered(grid, layers) if align else layers,
+        layers=registered(grid, layers),
         flight=layers[0].raster.path.resolve(),
         block=_BLOCK,
+        date=next(filter(None, (layer.raster.date for layer in layers)), None),
     )
 
 
+def split_by_band(scene: Scene, align: bool = True) -> Scene:
+    """The same scene with a layer for each band, so that bands stored in one file are aligned to each other too.
+
+    The bands of a colour camera stay together.
+    """
+    parts: list[Layer] = []
+    for layer in scene.layers:
+        is_colour_only = set(layer.bands) <= set(COLOUR)
+        colour = tuple(band for band in layer.bands if band in COLOUR and (is_colour_only or layer.is_8_bit(band)))
+        groups = [colour] * bool(colour) + [(band,) for band in layer.bands if band not in colour]
+        parts += [_SomeBands(layer.raster, layer.names, layer.once_8_bit, chosen=group) for group in groups]
+    parts.sort(key=lambda part: (part.raster is not scene.layers[0].raster, _rank(part)))
+    return replace(scene, layers=registered(scene.grid, parts) if align else parts)
+
+
 def in_usual_order(bands: Sequence[str]) -> tuple[str, ...]:
+    """Colour first, then narrow bands by wavelength, then any others."""
     usual = [band for band in (*COLOUR, *NARROW) if band in bands]
     return tuple(dict.fromkeys([*usual, *bands]))
 

@@ -1,129 +1,160 @@
-"""What a folder holds: a flight's band files, and rasters that are scenes of their own."""
+"""What a folder holds: raw captures, a flight's band files, other images, and files that are not imagery."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from msdetect.cameras.profiles import Capture, camera_folders, find_captures
-from msdetect.core.bands import ALPHA, NARROW, NARROW_TWIN, known_band
-from msdetect.core.configs import configs
+from msdetect.core.bands import NARROW
 from msdetect.core.errors import InputError
+from msdetect.imagery.layouts import COLOUR_ROLE, Layout, is_by_product, layouts, map_kind
+from msdetect.imagery.left_out import LeftOut
+from msdetect.imagery.naming import band_in_file_name
+from msdetect.rasters.opened import OpenedFiles
 from msdetect.rasters.provenance import TAG
 from msdetect.rasters.raster import Raster
 from msdetect.rasters.warp import footprint
 
-SUFFIXES = (".tif", ".tiff", ".vrt", ".png", ".jpg", ".jpeg")
-_COLOUR, _MULTIBAND = "colour", "multiband"
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How one program lays out its mosaics. Patterns match a file's whole name without its suffix, best first."""
-
-    name: str
-    folders: tuple[str, ...] = (".",)
-    colour: tuple[str, ...] = ()
-    multiband: tuple[str, ...] = ()
-    band: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
-    last_resort: bool = False
-
-    def roles(self, file: Path) -> Iterator[tuple[int, str, str]]:
-        """(rank, flight, role) for each pattern that fits. A role is a band, `colour` or `multiband`."""
-        patterns = [(_COLOUR, p) for p in self.colour] + [(_MULTIBAND, p) for p in self.multiband]
-        for rank, (role, pattern) in enumerate(patterns + [("", p) for p in self.band]):
-            if match := re.fullmatch(pattern, file.stem, re.IGNORECASE):
-                band = known_band(match.groupdict().get("band") or "") or ALPHA
-                if role or NARROW_TWIN.get(band, band) in NARROW:
-                    yield rank, (match.groupdict().get("flight") or "").lower(), role or NARROW_TWIN.get(band, band)
+SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".png", ".bmp", ".webp", ".jpg", ".jpeg")  # The best for a band first.
+_UNREADABLE = re.compile(r"\.(arw|avif|cr[23]|dng|ecw|gif|hei[cf]|iiq|img|jxl|nef|orf|psd|raf|raw|rw2|sid|tga)")
+_THERMAL_PHOTOGRAPH = re.compile(r"DJI_[\d_]+_T(_.*)?", re.IGNORECASE)
+_MAP_COLOURS = 256  # A colour scale has no more.
+_MAP_SATURATION = 0.55  # Soil and leaves are duller than a colour scale, even one that JPEG has blurred.
 
 
 @dataclass(frozen=True)
 class Contents:
     captures: list[Capture]
-    mosaics: list[Path]  # The files of one flight; a single file if it holds every band.
+    flight: list[Path]  # The mosaics of one flight; a single file if it holds every band.
     others: list[Path]
+    left_out: list[LeftOut] = field(default_factory=list)
 
 
-def rasters_in(folder: Path) -> list[Path]:
-    """Image files, without hidden ones, surface models and index maps."""
-    ignored = re.compile("|".join(f"(?:{p})" for layout in _layouts() for p in layout.ignore), re.IGNORECASE)
+def folder_contents(folder: Path, opened: OpenedFiles) -> Contents:
+    """Sort a folder's images, with those in the subfolders where a camera or a program puts a flight."""
+    nested = [file for inner in camera_folders(folder) for file in _image_files(inner)]
+    found = sort_files(_image_files(folder) + nested, opened)
+    files = [file for file in found.others if file.parent == folder]
+    flight, versions = _find_flight(folder, files, opened)
+    others = [file for file in files if file not in flight + versions]
+    extras = [file for file in others if flight and _is_extra_band(file, flight[0], opened)]
+    left_out = [
+        *found.left_out,
+        *(LeftOut.because("subfolder", file) for file in found.others if file.parent != folder),
+        *(LeftOut.because("version", file) for file in versions),
+        *(LeftOut.because("extra-band", file) for file in extras),
+    ]
+    return Contents(found.captures, flight, [file for file in others if file not in extras], left_out)
+
+
+def sort_files(files: Sequence[Path], opened: OpenedFiles) -> Contents:
+    """Divide files into raw captures, other images, and files that are no imagery to count."""
+    kinds = {file: _kind_left_out(file, opened) for file in files}
+    if set(kinds.values()) == {"thermal"}:  # They are then all that the camera took.
+        kinds = dict.fromkeys(files)
+    images = [file for file in files if not kinds[file]]
+    captures, others = find_captures(images, opened)
+    used = {*others, *(file for capture in captures for file in capture.files)}
+    left_out = [LeftOut.because(kinds[file] or "extra-band", file) for file in files if file not in used]
+    return Contents(captures, [], others, left_out)
+
+
+def _image_files(folder: Path) -> list[Path]:
     return sorted(
         file
         for file in folder.iterdir()
-        if file.suffix.lower() in SUFFIXES and not file.name.startswith(".") and file.is_file()
-        if not ignored.fullmatch(file.stem) or _is_imagery(file)
+        if file.suffix.lower() in SUFFIXES or _UNREADABLE.fullmatch(file.suffix.lower())
+        if not file.name.startswith(".") and file.is_file()
     )
 
 
-def contents(folder: Path) -> Contents:
-    """Raw captures and a flight's mosaics may also lie in the subfolders that their camera or program makes."""
-    nested = [file for inner in camera_folders(folder) for file in rasters_in(inner)]
-    captures, rest = find_captures(rasters_in(folder) + nested)
-    files = [file for file in rest if file.parent == folder]
-    for layout in _layouts():
+def _kind_left_out(file: Path, opened: OpenedFiles) -> str | None:
+    if _UNREADABLE.fullmatch(file.suffix.lower()):
+        return "format"
+    if _THERMAL_PHOTOGRAPH.fullmatch(file.stem):
+        return "thermal"
+    kind = map_kind(file)
+    if not (kind or is_by_product(file)) or ((raster := opened.readable(file)) and TAG in raster.tags):
+        return None
+    if is_by_product(file):
+        return kind or "by-product"
+    return kind if _is_map(file, raster) else None
+
+
+def _is_map(file: Path, raster: Raster | None) -> bool:
+    """A word such as `vari` or `dem` in a name can also be a variety or a place, so the pixels must agree."""
+    if raster is None or len(raster.dtypes) < 3:
+        return band_in_file_name(re.split(r"[\W_]", file.stem)[-1]) not in NARROW
+    if len(raster.dtypes) > 4 or "EXIF_Make" in raster.tags:
+        return False
+    try:
+        colours = raster.sample[:3].astype(float)
+    except InputError:
+        return True
+    if np.unique(colours, axis=1).shape[1] <= _MAP_COLOURS:
+        return True
+    return bool(np.median(np.ptp(colours, axis=0) / np.maximum(colours.max(axis=0), 1e-9)) > _MAP_SATURATION)
+
+
+def _find_flight(folder: Path, files: list[Path], opened: OpenedFiles) -> tuple[list[Path], list[Path]]:
+    """The files to read for the folder's flight, if it has one, and the other versions of those files."""
+    for layout in layouts():
         subfolders = [folder / name for name in layout.folders if name != "." and (folder / name).is_dir()]
-        flights, matched = _flights(layout, files + [file for inner in subfolders for file in rasters_in(inner)])
-        flights = {name: roles for name, roles in flights.items() if _is_flight(roles, folder)}
+        nested = [file for inner in subfolders for file in sort_files(_image_files(inner), opened).others]
+        flights = {
+            name: roles
+            for name, roles in _files_by_role(layout, files + nested, opened).items()
+            if len(roles) > 1 or any(best.parent != folder for best, *_ in roles.values())
+        }
         if len(flights) > 1:
             raise InputError(
                 f"{folder} holds the band files of several flights ({', '.join(sorted(flights)[:3])}). "
                 "Put each flight in a folder of its own, or give one flight's files to `msdetect stack`."
             )
-        for name, roles in flights.items():
-            others = [file for file in files if file not in matched[name]]
-            colour = [] if _COLOUR in roles else _colour_mosaic(others, next(iter(roles.values())))
-            return Contents(captures, [*colour, *roles.values()], [file for file in others if file not in colour])
-    return Contents(captures, [], files)
+        for roles in flights.values():
+            chosen = [best for best, *_ in roles.values()]
+            versions = [file for _, *rest in roles.values() for file in rest]
+            rest = (file for file in files if file not in chosen + versions)
+            return ([] if COLOUR_ROLE in roles else _colour_mosaic(rest, chosen[0], opened)) + chosen, versions
+    return [], []
 
 
-def is_stack(file: Path) -> bool:
-    return TAG in Raster(file).tags
-
-
-def _flights(layout: Layout, files: list[Path]) -> tuple[dict[str, dict[str, Path]], dict[str, set[Path]]]:
-    """Each flight's best file for each role, and all its files."""
-    flights: dict[str, dict[str, Path]] = {}
-    matched: dict[str, set[Path]] = {}
+def _files_by_role(layout: Layout, files: list[Path], opened: OpenedFiles) -> dict[str, dict[str, list[Path]]]:
+    """For each flight and each role in it, the files that have such a name, best first."""
+    flights: dict[str, dict[str, list[Path]]] = {}
     fits = [(*best, file) for file in files if (best := next(layout.roles(file), None))]
     for _, flight, role, file in sorted(fits, key=lambda fit: (fit[0], SUFFIXES.index(fit[3].suffix.lower()))):
-        raster = Raster(file)
-        is_colour_picture = role in NARROW and len(raster.dtypes) > 2
-        if TAG not in raster.tags and not is_colour_picture:
-            flights.setdefault(flight, {}).setdefault(role, file)
-            matched.setdefault(flight, set()).add(file)
-    return flights, matched
+        raster = opened.readable(file)  # A damaged band file stays in its flight, which then fails with its name.
+        if raster is None or not (TAG in raster.tags or (role in NARROW and len(raster.dtypes) > 2)):
+            flights.setdefault(flight, {}).setdefault(role, []).append(file)
+    return flights
 
 
-def _is_flight(roles: dict[str, Path], folder: Path) -> bool:
-    return len(roles) > 1 or any(file.parent != folder for file in roles.values())
-
-
-def _colour_mosaic(candidates: list[Path], band_file: Path) -> list[Path]:
+def _colour_mosaic(candidates: Iterable[Path], band_file: Path, opened: OpenedFiles) -> list[Path]:
     """The one colour mosaic of any name that covers much the same ground as a band file."""
-    grid, found = Raster(band_file).grid, []
-    for file in candidates:
-        raster = Raster(file)
-        if grid.crs and raster.grid.crs and TAG not in raster.tags and len(raster.dtypes) in (3, 4):
-            theirs = footprint(raster.grid, grid)
-            shared = theirs.intersection(grid.window)
-            largest = max(theirs.width * theirs.height, grid.width * grid.height)
-            if raster.colours[0].name == "red" and shared.width * shared.height > largest / 2:
-                found.append(file)
+    found = [
+        raster.path
+        for raster in filter(None, map(opened.readable, candidates))
+        if TAG not in raster.tags and len(raster.dtypes) in (3, 4) and raster.colours[0].name == "red"
+        if _is_same_ground(raster, opened.readable(band_file))
+    ]
     return found if len(found) == 1 else []
 
 
-def _is_imagery(file: Path) -> bool:
-    """A stack or a photograph is imagery even if its name holds a word such as `ndvi`; a coloured-in map is not."""
-    try:
-        raster = Raster(file)
-    except InputError:
+def _is_extra_band(file: Path, flight_file: Path, opened: OpenedFiles) -> bool:
+    """Such as a panchromatic band, or an elevation model under a name that does not say so."""
+    raster = opened.readable(file)
+    if raster is None or len(raster.dtypes) > 2 or TAG in raster.tags or band_in_file_name(file.stem) in NARROW:
         return False
-    return TAG in raster.tags or len(raster.dtypes) > 4 or "EXIF_Make" in raster.tags
+    return _is_same_ground(raster, opened.readable(flight_file))
 
 
-@cache
-def _layouts() -> list[Layout]:
-    return sorted((Layout(**config) for config in configs("mosaics").values()), key=lambda layout: layout.last_resort)
+def _is_same_ground(raster: Raster, other: Raster | None) -> bool:
+    if not (other and other.grid.crs and raster.grid.crs):
+        return False
+    spanned, grid = footprint(raster.grid, other.grid), other.grid
+    shared = spanned.intersection(grid.window)
+    return shared.width * shared.height > max(spanned.width * spanned.height, grid.width * grid.height) / 2

@@ -12,7 +12,7 @@ from msdetect.core.errors import InputError
 from msdetect.core.notes import inform
 from msdetect.rasters.raster import Raster
 
-_EXAMPLES = {1: "NIR", 2: "NR,NIR", 3: "R,G,B", 4: "R,G,B,NIR", 5: "NB,NG,NR,RE,NIR", 7: "R,G,B,NG,NR,RE,NIR"}
+_EXAMPLES = {1: "NIR", 2: "NR,NIR", 3: "R,G,B", 5: "NB,NG,NR,RE,NIR", 7: "R,G,B,NG,NR,RE,NIR"}
 _TAGGED_AS_COLOUR = [ColorInterp.red, ColorInterp.green, ColorInterp.blue]
 
 
@@ -24,14 +24,13 @@ def name_bands(raster: Raster, source_bands: str | Sequence[str] | None = None) 
     """A name for each of the file's bands, with `ALPHA` for a mask."""
     if source_bands:
         return _as_typed(raster, camera_bands(split_bands(source_bands)))
-    has_mask = _ends_in_mask(raster)
+    has_mask = ends_in_mask(raster)
     count = len(raster.dtypes) - has_mask
     names = _described(raster.descriptions[:count]) or _implied(raster, count)
     if not names:
-        example = _EXAMPLES.get(count, "NB,NG,NR,RE,NIR,…")
         raise UnknownBandsError(
             f"{raster.path} has {count} band{'s' * (count > 1)}{' and a mask' * has_mask} without known names. "
-            f"Give their order with --source-bands, for example --source-bands {example}"
+            f"Give their order with --source-bands, for example --source-bands {_likely_order(raster, count)}"
         )
     return (*names, *[ALPHA] * has_mask)
 
@@ -49,9 +48,16 @@ def band_in_file_name(stem: str) -> str | None:
     return NARROW_TWIN.get(band := str(bands.pop()), band) if len(bands) == 1 else None
 
 
+def _likely_order(raster: Raster, count: int) -> str:
+    """Metashape writes by wavelength, and the cameras with four narrow bands (Mavic 3M, Sequoia) have no blue."""
+    if count == 4:
+        return "R,G,B,NIR" if raster.dtypes[0] == np.uint8 else "NG,NR,RE,NIR"
+    return _EXAMPLES.get(count, "NB,NG,NR,RE,NIR,…")
+
+
 def _as_typed(raster: Raster, names: list[str]) -> tuple[str, ...]:
     count = len(raster.dtypes)
-    if len(names) == count - 1 and ALPHA not in names and (_ends_in_mask(raster) or _flags_alpha(raster)):
+    if len(names) == count - 1 and ALPHA not in names and (ends_in_mask(raster) or _flags_alpha(raster)):
         names = [*names, ALPHA]
     if len(names) != count or names == [ALPHA]:
         raise InputError(
@@ -95,8 +101,8 @@ def _flags_alpha(raster: Raster) -> bool:
     return raster.colours[-1] == ColorInterp.alpha
 
 
-def _ends_in_mask(raster: Raster) -> bool:
-    """Judged by its values, since masks go unflagged and near infrared gets flagged as alpha."""
+def ends_in_mask(raster: Raster) -> bool:
+    """Whether the last band is a mask. Its values decide: masks go unflagged, and infrared gets flagged as alpha."""
     if len(raster.dtypes) == 1:
         return False
     if band := known_band(raster.descriptions[-1]):

@@ -19,9 +19,20 @@ from msdetect.core.files import atomic
 from msdetect.core.grid import MAX_SIDE, Grid, Window
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
+from msdetect.imagery.opening import source_layers
 from msdetect.imagery.scene import Scene
 from msdetect.rasters.datasets import span, writable
-from msdetect.rasters.provenance import Origin, Provenance, beside, relative_path
+from msdetect.rasters.mosaic import Mosaic
+from msdetect.rasters.opened import OpenedFiles
+from msdetect.rasters.provenance import (
+    FORMAT_VERSION,
+    Origin,
+    Provenance,
+    append_checksum,
+    beside,
+    has_valid_checksum,
+    relative_path,
+)
 from msdetect.rasters.raster import MAX_PIXELS, Raster
 from msdetect.rasters.warp import between
 
@@ -65,13 +76,37 @@ def require_space(target: Path, needed: int) -> None:
         )
 
 
-def is_stack_of(file: Path, scene: Scene) -> bool:
-    """Whether `file` is an earlier stack of the same flight, which can be made again."""
+def refuse_to_lose(target: Path, scene: Scene) -> None:
+    """Raise unless `target` is free, or is an unchanged stack of this flight that could be made again."""
+    if not target.exists():
+        return
+    opened = OpenedFiles()
+    stack = opened.readable(target)
+    record = stack and Provenance.read(stack)
+    if not (stack and record) or beside(target, record.flight) != scene.flight:
+        cause = "already exists"
+    elif not record.unchanged_sources(target, opened):
+        cause = "was made from band files that have since been replaced or removed"
+    elif not (has_valid_checksum(target) if record.format_version > 1 else _equals_its_sources(stack, record)):
+        cause = "has been changed since it was made"
+    else:
+        return
+    raise InputError(f"{target} {cause}. Choose another name, or pass --force to replace it.")
+
+
+def _equals_its_sources(stack: Raster, record: Provenance) -> bool:
+    """A stack of format version 1 has no checksum, so its pixels are compared with what its sources give."""
+    layers = source_layers(stack.path, record)
+    bands = tuple(band for layer in layers for band in layer.bands)
+    sources = Scene(stack.path, (), bands, stack.grid, layers, stack.path, stack.block)
     try:
-        record = Provenance.read(Raster(file))
+        for block in stack.grid.window.blocks(*_BLOCK):
+            made, stored = sources.read(block, stack.descriptions), stack.read(block, range(len(stack.dtypes)))
+            if not np.array_equal(made.data if made.valid is None else made.data * made.valid, stored.data):
+                return False
     except InputError:
         return False
-    return record is not None and beside(file, record.flight) == scene.flight
+    return True
 
 
 def residuals(scene: Scene, bands: Sequence[str]) -> tuple[dict[str, float | None], dict[str, float | None]]:
@@ -106,6 +141,8 @@ def write_stack(scene: Scene, bands: Sequence[str], target: Path, workers: int |
         if masks:
             _add_mask(unfinished, grid, masks)
         add_gps_tags(unfinished, scene.layers[0].raster.tags)
+        append_checksum(unfinished)
+    Path(f"{target}.ovr").unlink(missing_ok=True)  # GDAL would show the earlier stack's overviews as this one's.
 
 
 def _copy_pixels(scene: Scene, bands: Sequence[str], stack: DatasetWriter, workers: int) -> dict[Window, bytes]:
@@ -148,13 +185,20 @@ def _georeference(grid: Grid) -> dict[str, Any]:
 
 
 def _tags(scene: Scene, bands: Sequence[str], stack: Path) -> dict[str, str]:
+    names = {layer.raster: layer.names for layer in scene.layers}
     record = Provenance(
         flight=relative_path(scene.flight, stack),
-        sources=[Origin.of(layer.raster.path, layer.names, stack) for layer in scene.layers],
+        sources=[
+            Origin.of(file, names[raster], stack)
+            for raster in names
+            for file in (raster.tiles if isinstance(raster, Mosaic) else [raster])
+        ],
         eight_bit=[band for band in bands if scene.is_8_bit(band)],
         date=scene.date,
         is_capture=scene.is_capture,
         is_aligned=any(layer.fit for layer in scene.layers),
+        is_tiled=bool(scene.tiles),
+        format_version=FORMAT_VERSION,
     )
     camera = {key: value for key, value in scene.layers[0].raster.tags.items() if key.startswith("EXIF_GPS")}
     return camera | record.as_tags()

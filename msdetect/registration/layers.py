@@ -67,6 +67,9 @@ class _Registration:
             found = self._found
         share, before, after = found["figures"][index].tolist()
         if share < _MIN_SHARE_MATCHED:
+            first = [layer.raster for layer in self._layers].index(self._layers[index + 1].raster)
+            if first <= index:  # A band that matches nothing, such as a thermal one, moves with the rest of its file.
+                return Fit(self._grid, self.fit(first - 1).shifts if first else None, None, None)
             raise InputError(
                 f"{self._layers[index + 1].raster.path} cannot be aligned with {self._layers[0].raster.path.name}: "
                 f"only {share:.0%} of it matches. Check that they show the same ground on the same day. "
@@ -87,7 +90,7 @@ class _Registration:
 
     def _load_or_estimate(self) -> dict[str, np.ndarray]:
         files = [file for layer in self._layers for file in layer.raster.files]
-        placed = [(type(layer).__name__, layer.names, layer.placement) for layer in self._layers]
+        placed = [(type(layer).__name__, layer.names, layer.bands, layer.placement) for layer in self._layers]
         cached = cache_folder("registration") / f"{fingerprint(__version__, self._grid, placed, *files)}.npz"
         try:
             with cached.open("rb") as stream, np.load(stream) as stored:

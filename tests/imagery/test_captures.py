@@ -9,6 +9,7 @@ from PIL import Image
 from msdetect.cameras.profiles import find_captures
 from msdetect.core.errors import InputError
 from msdetect.imagery.sources import open_scene, scene_paths
+from msdetect.rasters.opened import OpenedFiles
 from msdetect.workflows.stack import stack
 from tools.benchmark_stack import residuals_against_green, tile_offsets
 
@@ -82,7 +83,7 @@ def test_one_bad_capture_is_reported_and_the_rest_go_on(cli, tmp_path, ground):
 
 def test_tiles_named_like_frames_are_not_captures(write):
     files = [write(f"IMG_0001_{number}.tif", np.ones((3, 8, 8), "uint8")) for number in (1, 2)]
-    assert find_captures(files) == ([], files)
+    assert find_captures(files, OpenedFiles()) == ([], files)
 
 
 def test_a_real_capture_aligns_and_keeps_its_position(shared, tmp_path):

@@ -1,5 +1,6 @@
 import pickle
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -169,6 +170,55 @@ def test_only_a_flights_own_stack_is_replaced(flight, write, tmp_path):
         stack([other], **options)
     with pytest.raises(InputError, match="one of the band files"):
         stack([other], output=other, force=True)
+
+
+@pytest.mark.parametrize("change", ["sources", "pixel", "tag"])
+def test_a_stack_that_cannot_be_made_again_is_not_replaced(write, ground, tmp_path, change):
+    for band in ("Green", "NIR"):
+        write(f"result_{band}.tif", counts(ground[band][:200, :200]))
+    made = Path(stack([tmp_path], output=tmp_path / "a.tif")["path"])
+    if change == "sources":
+        write("result_NIR.tif", counts(ground["RedEdge"][:200, :200]))
+    else:
+        with rasterio.open(made, "r+") as file:
+            if change == "tag":
+                file.update_tags(note="mine")
+            else:
+                file.write(np.zeros((1, 1), "uint16"), 2, window=((70, 71), (30, 31)))
+    content = made.read_bytes()
+    with pytest.raises(InputError, match="replaced or removed" if change == "sources" else "has been changed"):
+        stack([tmp_path], output=made)
+    assert made.read_bytes() == content
+    stack([tmp_path], output=made, force=True)
+    assert made.read_bytes() != content
+
+
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_stored_stack_opens_and_is_replaced_only_if_unchanged(tmp_path, version):
+    shutil.copytree(Path(__file__).parents[1] / "stored" / version / "stack", tmp_path, dirs_exist_ok=True)
+    scene = open_scene(tmp_path / "NG.tif")
+    assert (scene.bands, scene.resolve(["NIR"]), scene.flight) == (("NG",), ("NIR",), open_scene(tmp_path).flight)
+    with rasterio.open(shutil.copy(tmp_path / "NG.tif", tmp_path / "edited.tif"), "r+") as file:
+        file.write(np.zeros((1, 1), "uint8"), 1, window=((7, 8), (3, 4)))
+    with pytest.raises(InputError, match="has been changed"):
+        stack([tmp_path], output=tmp_path / "edited.tif")
+    assert stack([tmp_path], output=tmp_path / "NG.tif")["bands"] == ["NG", "NIR"]
+
+
+def test_the_bands_of_one_file_are_aligned_to_each_other(write, ground, tmp_path):
+    noise = np.random.default_rng(0).random((400, 400))
+    bands = ground["Green"][:400, 5:405], ground["NIR"][:400, :400], noise
+    source = write("ortho.tif", counts(np.stack(bands))[0], descriptions=["Green", "NIR", "Thermal"])
+    result = stack([source], output=tmp_path / "a.tif")
+    assert result["residual_before_px"] == {"NG": 0, "NIR": pytest.approx(5, abs=0.2), "LWIR": None}
+    assert np.median(offsets(result["path"], "NG", "NIR")) < 0.5
+    assert stack([source], output=tmp_path / "b.tif", align=False)["residual_px"]["NIR"] is None
+
+
+@pytest.mark.parametrize(("dtype", "order"), [("uint16", "NG,NR,RE,NIR"), ("uint8", "R,G,B,NIR")])
+def test_the_example_for_four_unnamed_bands_suits_their_depth(write, dtype, order):
+    with pytest.raises(InputError, match=f"{order}$"):
+        open_scene(write("four.tif", np.random.default_rng(0).integers(1, 200, (4, 40, 40)).astype(dtype)))
 
 
 def test_free_space_is_checked_first(flight, tmp_path, monkeypatch):

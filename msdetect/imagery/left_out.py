@@ -1,0 +1,35 @@
+"""Images that are not counted, and why."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from msdetect.core.notes import Note
+
+_REASONS = {
+    "format": "Its format cannot be read. Export it as a TIFF or a JPEG to count it.",
+    "subfolder": "It lies in a subfolder. Give that folder to count it.",
+    "surface": "It is a surface model.",
+    "terrain": "It is a terrain model.",
+    "canopy": "It is a canopy height model.",
+    "thermal": "It is a thermal image.",
+    "index": "It is an index map.",
+    "by-product": "It is a by-product of a mosaic.",
+    "extra-band": "It is an extra band or map of the flight.",
+    "version": "It is another version of a band file of the flight.",
+    "stack": "It is a stack of {original}, which is counted.",
+    "export": "It is an export of {original}, which is counted.",
+    "part": "It is a copy of all or part of {original}, which is counted.",
+}
+
+
+class LeftOut(NamedTuple):
+    """An image that is not counted. The code of its `reason` starts with `left-out-`."""
+
+    path: Path
+    reason: Note
+
+    @classmethod
+    def because(cls, kind: str, path: Path, **figures: object) -> "LeftOut":
+        return cls(
+            path, Note.of(f"left-out-{kind}", _REASONS[kind], is_warning=kind in ("format", "subfolder"), **figures)
+        )
