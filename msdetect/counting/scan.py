@@ -13,8 +13,8 @@ import shapely
 from msdetect.core.grid import Window
 from msdetect.core.model import Card
 from msdetect.core.parallel import cores, ordered_map
-from msdetect.counting.boxes import on_ground
 from msdetect.counting.count_maps import near_ground
+from msdetect.counting.edges import is_centred_on_ground
 from msdetect.counting.runtime import Runtime
 from msdetect.counting.tiles import Tiling
 from msdetect.imagery.pictures import view_bands
@@ -92,10 +92,13 @@ class Scan:
         return with_outside_like_inside(pixels, self.image.tones.bands, mask_of(part, window))
 
     def _place(self, index: int, pixels: Pixels, detections: np.ndarray) -> np.ndarray:
+        """The detections on ground, in the working image's pixels, and cut to the tile."""
         frame = self.tiling.boxes[index]
         low, high = np.tile(frame[:2], 2), np.tile(frame[2:], 2)
-        placed = on_ground(detections, pixels.data.shape[1:], pixels.valid).astype(float)
-        placed[:, :4] = (placed[:, :4] + low).clip(low, high)
+        placed = detections.astype(float)
+        placed[:, :4] += low
+        placed = placed[is_centred_on_ground(placed[:, :4], self.tiling.window(index), pixels.valid, self.image.window)]
+        placed[:, :4] = placed[:, :4].clip(low, high)
         return placed
 
     def _owned(self, index: int) -> tuple[Window, tuple[slice, slice]]:
