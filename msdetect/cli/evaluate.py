@@ -35,6 +35,12 @@ def evaluate(result: dict[str, Any]) -> str:
         counts,
         hits and f"{hits}, matching {match}",
         *rest,
+        *map(_class_line, result["classes"]),
         f"Tables and pictures are in {result['folder']}",
     ]
     return "\n".join(filter(None, lines))
+
+
+def _class_line(row: dict[str, Any]) -> str:
+    f1 = "" if row["f1"] is None else f", F1 {row['f1']:.3f}"
+    return f"  {row['class']}: {row['count']:,} of {row['actual']:,}{f1}"

@@ -42,7 +42,7 @@ class Detections:
 
 
 @dataclass(frozen=True)
-class Counting:
+class CountSettings:
     """The options of `count` that are not in the model."""
 
     tile: int | None = None
@@ -53,15 +53,15 @@ class Counting:
         return count_tiles(scene, model, within=within, **vars(self))
 
     def detect(self, scene: Scene, model: Model, within: Areas | None) -> tuple[TiledCount, Detections]:
-        """What `count` gives, and all that the detector saw on the way."""
+        """What `count` gives, and every detection down to the least confidence."""
         passes: list[Detections] = []
 
         def run(scan: Scan, indices: Sequence[int]) -> Iterator[Scanned]:
             card, window = scan.card, scan.image.window
             runtime = open_runtime(model, choose_device(self.device, window.width * window.height))
-            generous = replace(scan, card=card.with_changes(confidence=min(LEAST_CONFIDENCE, card.confidence)))
+            lowered = replace(scan, card=card.with_changes(confidence=min(LEAST_CONFIDENCE, card.confidence)))
             boxes, tiles = [NO_DETECTIONS], [np.empty(0, int)]
-            for tile in generous.run(indices, runtime):
+            for tile in lowered.run(indices, runtime):
                 boxes += tile.outputs
                 tiles += [np.full(len(rows), tile.index) for rows in tile.outputs]
                 yield replace(tile, outputs=[rows[_reach(rows[:, 6], card.confidence)] for rows in tile.outputs])

@@ -51,6 +51,18 @@ def all_figures(scores: Sequence[Score]) -> Row:
     return count_figures([s.count for s in scores], [s.actual for s in scores]) | detection_figures(scores)
 
 
+def class_rows(scores: Sequence[Score]) -> list[Row]:
+    """The counts and matches of each class, where the model knows several of the labelled classes."""
+    rows = []
+    for name in scores[0].by_class:
+        matches = [score.by_class[name] for score in scores]
+        counts, actual = [len(match.found) for match in matches], [len(match.truth) for match in matches]
+        errors = {key: count_errors(counts, actual)[key] for key in ("accuracy", "mae")}
+        hits = hit_figures(sum(counts), sum(match.right for match in matches), sum(actual))
+        rows.append({"class": name, "actual": sum(actual), "count": sum(counts)} | errors | hits)
+    return rows
+
+
 def count_row(count: float, actual: float) -> Row:
     return {"actual": actual, "count": count, "error": round(count - actual, 2)}
 

@@ -15,7 +15,7 @@ from msdetect.core.files import atomic, cache_folder, fingerprint
 from msdetect.core.model import Model
 from msdetect.counting.runtime import choose_device
 from msdetect.counting.traits import named_trait
-from msdetect.evaluation.detections import Counting
+from msdetect.evaluation.detections import CountSettings
 from msdetect.evaluation.experiments import UNCHANGED, Variant
 from msdetect.evaluation.figures import Row, all_figures, scene_row, trait_accuracy, whole_plot_rows
 from msdetect.evaluation.matching import Radius
@@ -44,7 +44,7 @@ class Run:
     device: str
 
     @cached_property
-    def _kept_at(self) -> Path:
+    def _cache_file(self) -> Path:
         """A file named for all that the outcome depends on, so that changed imagery or labels are never reused."""
         settings = (self.variant, self.seed, self.recipe, self.shifts, self.traits, self.radius, [*self.tests])
         parts = (self.training, self.calibration, *self.tests.values())
@@ -53,14 +53,14 @@ class Run:
             cache_folder("comparisons") / f"{fingerprint(__version__, self.recipe.weights_file, settings, ground)}.json"
         )
 
-    def recall(self) -> Outcome | None:
+    def cached_outcome(self) -> Outcome | None:
         try:
-            return json.loads(self._kept_at.read_text(encoding="utf-8"))
+            return json.loads(self._cache_file.read_text(encoding="utf-8"))
         except (OSError, ValueError):
             return None
 
-    def keep(self, outcome: Outcome) -> None:
-        with atomic(self._kept_at) as draft:
+    def cache_outcome(self, outcome: Outcome) -> None:
+        with atomic(self._cache_file) as draft:
             draft.write_text(json.dumps(outcome), encoding="utf-8")
 
     def perform(self) -> Outcome:
@@ -83,7 +83,7 @@ class Run:
         return train_model(job, variant.name)
 
     def _test(self, model: Model, shift: str) -> dict[str, Row]:
-        scorer = Scorer(model, self.radius, Counting(device=self.device))
+        scorer = Scorer(model, self.radius, CountSettings(device=self.device))
         items = dict.fromkeys(item for part in self.tests.values() for item in part)
         scored = {item: self._score(scorer, item, shift, number) for number, item in enumerate(items)}
         tests = {}
@@ -100,8 +100,8 @@ class Run:
         if self.variant.in_sub_images:
             # A sub-image holds too few plants to judge its scale by.
             model = replace(scorer.model, card=card.with_changes(plant_pixels=None))
-            counts = (scorer.counting.count(p.scene, model, p.labels.complete) for p in sub_images(item, bands))
-            score = Score(len(true_plants(item)), round(sum(map(total_of, counts)), 2))
+            counts = (scorer.settings.count(p.scene, model, p.labels.complete) for p in sub_images(item, bands))
+            score = Score(len(scorer.scored_labels(true_plants(item))), round(sum(map(total_of, counts)), 2))
             return score, row | scene_row(score)
         score, counted = scorer.score(item)
         trait = named_trait(counted.trait_logits, card) | {"true_trait": self.traits.get(item.scene.path)}

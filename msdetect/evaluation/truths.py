@@ -1,8 +1,9 @@
-"""What a count is held against: labels or hand counts, for whole scenes or for plots."""
+"""What a count is compared with: labels or hand counts, for whole scenes or for plots."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import shapely
 
@@ -41,7 +42,7 @@ class Truth:
         if self.labelled:
             return scorer.score(self.labelled)
         within = Areas(self.plots.areas.shapes[list(self.counts)]) if self.plots else None
-        counted = scorer.counting.count(self.scene, scorer.model, within)
+        counted = scorer.settings.count(self.scene, scorer.model, within)
         return Score(sum(self.counts.values()), total_of(counted)), counted
 
     def rows(self, score: Score, counted: TiledCount, scorer: Scorer) -> list[Row]:
@@ -59,8 +60,11 @@ class Truth:
                 plots=listed(cut),
                 scene=self.scene.path.name,
             )
+        actual: Any = self.counts
+        if score.truth is not None:
+            actual = tally(self.plots.areas.locate(score.truth.centres), len(self.plots)).tolist()
         rows = [
-            path | {"plot": self.plots.names[plot]} | count_row(round(counts.seen[plot].item(), 2), self.counts[plot])
+            path | {"plot": self.plots.names[plot]} | count_row(round(counts.seen[plot].item(), 2), actual[plot])
             for plot in whole
         ]
         if card.task:

@@ -35,10 +35,10 @@ class Plots:
 
 @dataclass(frozen=True, eq=False)
 class PlotCounts:
-    seen: np.ndarray  # Plants on the covered part.
+    seen: np.ndarray  # Crop plants on the covered part.
     covered: np.ndarray  # That part's share of the plot.
     is_whole: np.ndarray
-    plot_of_plant: np.ndarray  # -1 outside the plots; empty for a count map.
+    plot_of_plant: np.ndarray  # For plants of all classes, and -1 outside the plots; empty for a count map.
 
     @property
     def counts(self) -> np.ndarray:
@@ -69,7 +69,7 @@ def count_plots(count: Count, plots: Plots) -> PlotCounts:
     if count.plants is None:
         return PlotCounts(counts_in(count, plots.areas), covered, covered >= _WHOLE, np.empty(0, int))
     plot_of_plant = plots.areas.locate(count.plants.centres)
-    return PlotCounts(tally(plot_of_plant, len(plots)), covered, covered >= _WHOLE, plot_of_plant)
+    return PlotCounts(tally(plot_of_plant[count.is_crop], len(plots)), covered, covered >= _WHOLE, plot_of_plant)
 
 
 def _id_column(attributes: dict[str, list[str]], plot_id: str | None) -> str | None:

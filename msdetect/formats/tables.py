@@ -29,7 +29,7 @@ EXCEL_ROWS = 2**20
 
 Row = tuple[int, list[str]]  # A line number and its cells.
 
-_SEPARATORS = "\t;|, "  # On a tie the earlier wins, because commas and spaces also occur inside numbers.
+_SEPARATORS = "\t;| ,"  # On a tie the earlier wins, because spaces and commas also occur inside numbers.
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -274,7 +274,7 @@ def _evenly_split_rows(text: str, separator: str) -> int:
     """How many of the first rows the separator cuts into the same number of cells, two or more."""
     rows = [cells for _, cells in islice(_split(text, separator), 200) if len(cells) > 1]
     if separator == " ":  # Spaces separate only numbers.
-        rows = [cells for cells in rows if all(is_number(cell) for cell in cells if cell)]
+        rows = [cells for cells in rows if all(is_number(cell) and cell[-1] != "," for cell in cells if cell)]
     return max(Counter(map(len, rows)).values(), default=0)
 
 

@@ -14,7 +14,7 @@ from shapely.errors import ShapelyError
 from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError, some_of
 from msdetect.core.files import PathLike, atomic, atomic_files
-from msdetect.core.grid import LONGITUDE_LATITUDE, Grid, reproject
+from msdetect.core.grid import LONGITUDE_LATITUDE, Grid, is_local, reproject
 from msdetect.core.notes import warn
 from msdetect.formats.documents import parse_json, read_json, read_text
 from msdetect.formats.gis_files import ARCHIVES, RawLayer, as_text, plain_copies, read_copy, write_file
@@ -123,7 +123,7 @@ def write_layers(path: PathLike, layers: Mapping[str, tuple[np.ndarray, Attribut
     driver = DRIVERS.get(path.suffix.lower())
     if driver is None:
         raise InputError(f"{path} must end in one of {', '.join(DRIVERS)}.")
-    is_in_degrees = driver in ("GeoJSON", "KML", "GPX") and _is_on_earth(crs)
+    is_in_degrees = driver in ("GeoJSON", "KML", "GPX") and crs is not None and not is_local(crs)
     if driver in ("KML", "GPX") and not is_in_degrees:
         raise InputError(f"{path} needs positions on Earth, and the image has none. Write .geojson instead.")
     target = LONGITUDE_LATITUDE if is_in_degrees else crs
@@ -265,13 +265,6 @@ def _driver_options(driver: str, crs: str | None, columns: list[str]) -> dict[st
         return {"COORDINATE_PRECISION": 11 if crs else 4}
     # GDAL reads a local CRS from this member, but does not write it.
     return {"FOREIGN_MEMBERS_COLLECTION": json.dumps({"crs": {"type": "name", "properties": {"name": crs}}})}
-
-
-@lru_cache(maxsize=32)
-def _is_on_earth(crs: str | None) -> bool:
-    from pyproj import CRS
-
-    return crs is not None and not CRS(crs).is_engineering
 
 
 @lru_cache(maxsize=32)

@@ -16,6 +16,7 @@ from msdetect.core.labels import Labels
 from msdetect.core.notes import Note, add_note, inform, warn
 from msdetect.core.plants import ONE_CLASS, Plants
 from msdetect.formats.tables import folded
+from msdetect.imagery.ground import valid_ground
 from msdetect.imagery.scene import Scene
 from msdetect.labels.coco import coco_document
 from msdetect.labels.coverage import are_labelled_tiles, ground_of_labels
@@ -28,6 +29,8 @@ from msdetect.labels.matching import Match, Matcher
 from msdetect.labels.merging import merge_plants
 from msdetect.labels.patches import areas_of
 from msdetect.rasters.provenance import relative_path
+
+_LEAST_FIELD_SHARE = 0.05  # With labels on less of a mosaic, it is not worth reading it all to find its nodata.
 
 
 class NoLabels(InputError):
@@ -113,7 +116,10 @@ def convert_labels(
             write_json(draft / "annotations.json", coco_document(entries))
         else:
             for stem, image, entry in zip(stems, images, found):
-                write_labels(draft / f"{stem}{FORMATS[format]}", entry.labels, entry.scene.grid, image, format)
+                labels = entry.labels
+                if format == "geojson":  # A layer states its ground, and nodata is not ground.
+                    labels = replace(labels, complete=areas_of(entry.ground & valid_ground(entry.scene).union()))
+                write_labels(draft / f"{stem}{FORMATS[format]}", labels, entry.scene.grid, image, format)
     return sorted(folder.iterdir())
 
 
@@ -180,7 +186,7 @@ def _combined(scene: Scene, matches: list[Match], is_tile_set: bool) -> Labelled
     is_by_hand = [match.drawing.is_saved for match in matches]
     plants = merge_plants([part.plants for part in parts], shapely.bounds(frames), is_by_hand)
     whole = shapely.box(*scene.grid.window)
-    ground = _complete_ground(matches, parts, frames, is_tile_set) & whole
+    ground = _complete_ground(scene, matches, parts, frames, is_tile_set) & whole
     plants = plants[shapely.dwithin(whole, box_shapes(plants.boxes), EDGE_TOLERANCE_PX * 2)]
     # Just short of the far edges, so that a point there is still in the last pixel.
     limits = np.array(scene.grid.window[2:] * 2) - 1e-6 * plants.is_point[:, None]
@@ -201,7 +207,7 @@ def _combined(scene: Scene, matches: list[Match], is_tile_set: bool) -> Labelled
 
 
 def _complete_ground(
-    matches: list[Match], parts: list[Labels], frames: list[shapely.Geometry], is_tile_set: bool
+    scene: Scene, matches: list[Match], parts: list[Labels], frames: list[shapely.Geometry], is_tile_set: bool
 ) -> shapely.Geometry:
     """Patches and accepted pictures are complete. Other files may rely on complete areas in a file of their own."""
     is_declared = any(part.complete and not match.link for match, part in zip(matches, parts))
@@ -212,7 +218,7 @@ def _complete_ground(
         elif match.link or match.drawing.is_accepted:
             pieces.append(frame)
         elif not is_declared:
-            pieces.append(ground_of_labels(part.plants, frame, is_tile_set) & frame)
+            pieces.append(_inferred_ground(scene, part.plants, frame, is_tile_set))
             if (share := pieces[-1].area / frame.area) < 0.999:
                 warn(
                     "labels-cover-part",
@@ -224,6 +230,16 @@ def _complete_ground(
                     scene=match.scene.path,
                 )
     return shapely.union_all([shapely.Polygon(), *pieces])
+
+
+def _inferred_ground(scene: Scene, plants: Plants, frame: shapely.Geometry, is_tile_set: bool) -> shapely.Geometry:
+    """Nodata has no plants to label, so labels all over the rest make the whole frame complete."""
+    ground = ground_of_labels(plants, frame, is_tile_set) & frame
+    if _LEAST_FIELD_SHARE <= ground.area / frame.area < 0.999:
+        land = valid_ground(scene).union() & frame
+        if 0 < land.area < 0.999 * frame.area and ground_of_labels(plants, land, is_tile_set) is land:
+            return frame
+    return ground
 
 
 def _with_classes(found: list[LabelledScene], classes: str | Sequence[str] | None) -> list[LabelledScene]:

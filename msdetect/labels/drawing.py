@@ -25,7 +25,7 @@ from msdetect.rasters.raster import Raster
 COMPLETE = "complete"  # The class of a shape inside which every plant is labelled.
 EDGE_TOLERANCE_PX = 8  # Real sets have clicks a little beyond the edge.
 _WIDEST_PLANT = 5  # Parts that spread over more than this many times the largest of them are separate plants.
-_CLOSEST_PX = 10  # Labels nearer together than this, all in one corner, are not in pixels.
+_CLOSEST_PX = 16  # Labels nearer together than this, all in one corner, are not in pixels.
 
 # For each EXIF orientation that swaps the axes, whether x and y are mirrored first.
 _FLIPS = {"5": (False, False), "6": (False, True), "7": (True, True), "8": (True, False)}

@@ -84,7 +84,7 @@ def _read(path: Path) -> list[Drawing]:
             return [read_labelme(document, path)]
         if "annotations" in document and "images" in document:
             return read_coco(document, path)
-        if "features" in document:
+        if "features" in document or document.get("type") == "Feature":
             return [read_label_layer(parse_geojson(document, path), path)]
     raise NotLabels(f"{path} is not a label file. Use Labelme, YOLO, COCO, Pascal VOC, a table of points or GeoJSON.")
 

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from msdetect.core.metrics import count_errors
 from msdetect.evaluation.figures import Row
-from msdetect.reporting.figures import BLUE, GREEN, INK, RED, STYLE
 
+GREEN, RED, BLUE, INK = "#2f7d4f", "#d7301f", "#2166ac", "#33413a"
 HEADINGS = {
     "mae": "MAE",
     "rmse": "RMSE",
@@ -23,7 +23,11 @@ HEADINGS = {
     "map50": "mAP50",
 }
 _RADAR = ("mae", "rmse", "rmae", "rrmse", "r2")
-_CHART_STYLE = STYLE | {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+_CHART_STYLE = {
+    "font.size": 8,
+    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), INK),
+    **dict.fromkeys(("text.parse_math", "axes.spines.top", "axes.spines.right"), False),
+}
 
 
 @rc_context(_CHART_STYLE)

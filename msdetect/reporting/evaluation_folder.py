@@ -8,7 +8,7 @@ from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike, numbered
 from msdetect.evaluation.figures import Row
 from msdetect.formats.tables import write_table
-from msdetect.reporting.result_folder import ResultFolder
+from msdetect.reporting.result_folder import ResultFolder, path_from
 
 
 @contextmanager
@@ -16,7 +16,8 @@ def evaluation_folder(
     output: PathLike | None, default: Path, record_name: str, data: Sequence[Path]
 ) -> Iterator[tuple[ResultFolder, Row]]:
     """`output`, or the first name like `default` that no other data has taken; and the start of its record."""
-    subject = {"data": sorted(str(path.resolve()) for path in data)}
+    place = Path(output or default)
+    subject = {"data": sorted(path_from(place, path) or path.name for path in data)}
     choices = numbered(default) if output is None else _only(Path(output))
     with ResultFolder.claim(choices, record_name, subject if output is None else {}) as folder:
         yield folder, subject | {"folder": str(folder.path)}

@@ -6,6 +6,7 @@ import shapely
 from affine import Affine
 from rasterio.features import geometry_mask
 
+from msdetect.core.count import Overview
 from msdetect.core.grid import Window
 from msdetect.core.plants import Plants
 from msdetect.counting.counter import TiledCount
@@ -19,17 +20,18 @@ _CLOSE_UP = 1024  # Working pixels.
 
 def mistakes_picture(counted: TiledCount, matched: Matched) -> np.ndarray:
     """RGB of the scored ground: a dot on each plant found, a ring around each miss, a cross on each false plant."""
-    scale, shapes = counted.overview_scale, counted.count.covered.shapes
-    whole = Window(0, 0, *counted.overview.shape[1::-1])
+    overview, shapes = _overview(counted), counted.count.covered.shapes
+    scale = overview.scale
+    whole = Window(0, 0, *overview.pixels.shape[1::-1])
     bounds = (shapely.total_bounds(shapes) * np.tile(scale, 2)).round().astype(int).tolist() if len(shapes) else whole
     window = Window(bounds[0] - 8, bounds[1] - 8, bounds[2] + 8, bounds[3] + 8).intersection(whole)
-    return _marked(counted.overview[window.slices_in(whole)], np.array(window[:2]) / scale, scale, counted, matched)
+    return _marked(overview.pixels[window.slices_in(whole)], np.array(window[:2]) / scale, scale, counted, matched)
 
 
 def worst_part(counted: TiledCount, matched: Matched) -> np.ndarray | None:
     """A close-up of the block with the most mistakes, where the scene is too large to show its plants."""
     image, mistakes = counted.image, np.vstack([matched.missed.centres, matched.false.centres])
-    if not len(mistakes) or np.allclose(counted.overview_scale, image.scale):
+    if not len(mistakes) or np.allclose(_overview(counted).scale, image.scale):
         return None
     side = np.ceil(_CLOSE_UP / image.scale)
     blocks, tallies = np.unique(
@@ -39,6 +41,11 @@ def worst_part(counted: TiledCount, matched: Matched) -> np.ndarray | None:
     window = Window(*map(int, (*corner, *(corner + side)))).intersection(image.scene.grid.window)
     size = np.ceil(np.array([window.width, window.height]) * image.scale).astype(int).tolist()
     return _marked(picture(image.scene, window, (size[1], size[0])), corner, image.scale, counted, matched)
+
+
+def _overview(counted: TiledCount) -> Overview:
+    assert counted.count.overview is not None  # Only a stored count lacks it.
+    return counted.count.overview
 
 
 def _marked(

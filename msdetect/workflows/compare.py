@@ -6,20 +6,21 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 from msdetect.core.bands import COLOUR, set_name, split_bands
 from msdetect.core.configs import configs
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
 from msdetect.core.model import REGRESSORS
-from msdetect.core.notes import inform, warn
+from msdetect.core.notes import Note, inform, warn
 from msdetect.core.progress import advance
 from msdetect.core.project import Project
 from msdetect.counting.cluster import connected
 from msdetect.counting.runtime import choose_device
 from msdetect.evaluation.duration import expected_minutes, in_words
 from msdetect.evaluation.experiments import Choices, Line, Variant
+from msdetect.evaluation.figures import Row
 from msdetect.evaluation.matching import Radius, choose_radius
 from msdetect.evaluation.runs import Outcome, Run, on_cluster
 from msdetect.evaluation.study import Study, make_study
@@ -36,11 +37,26 @@ from msdetect.workflows.running import workflow
 from msdetect.workflows.train import choose_bands
 
 
-@workflow(CompareOptions)
-def compare(options: CompareOptions) -> dict[str, Any]:
-    """Train and test what the tables need, and write them to `output` or a folder in `comparisons/`.
+class CompareResult(TypedDict):
+    runs: int
+    resumed: int
+    minutes: float
+    dates: list[str]
+    test_plants: int
+    tables: dict[str, list[Row]]
+    failed: list[dict[str, str]]
+    folder: str | None
+    data: NotRequired[list[str]]
+    files: NotRequired[list[str]]
+    notes: NotRequired[list[Note]]
 
-    `bands` holds band sets. Finished runs are kept in the cache, so the same call goes on after an interruption.
+
+@workflow(CompareOptions)
+def compare(options: CompareOptions) -> CompareResult:
+    """Train models on several band sets, dates or architectures, and test them all on the same held-out ground.
+
+    Writes tables and charts to `output` or a folder in `comparisons/`. Returns the `tables`, with a row for each model
+    and date. Finished runs are kept in the cache, so the same call continues after an interruption.
     """
     project = Project(options.project)
     given = [path.resolve() for path in project.data(options.data)]
@@ -78,7 +94,7 @@ def compare(options: CompareOptions) -> dict[str, Any]:
         lines, study, range(options.seed, options.seed + options.seeds), recipe_for, values, reach, options.device
     )
 
-    outcomes = {run: outcome for run in runs if (outcome := run.recall())}
+    outcomes = {run: outcome for run in runs if (outcome := run.cached_outcome())}
     left = [run for run in runs if run not in outcomes]
     with ExitStack() as stack:
         default = project.comparisons / given[0].stem
@@ -86,11 +102,11 @@ def compare(options: CompareOptions) -> dict[str, Any]:
         client = stack.enter_context(connected(options.scheduler)) if options.scheduler and left else None
         result = _announce(runs, left, study, on_gpu, len(client.nthreads()) if client else 1)
         if options.dry_run:
-            return result | {"tables": {}, "failed": [], "folder": None}
+            return cast(CompareResult, result | {"tables": {}, "failed": [], "folder": None})
         outcomes |= _perform(on_cluster(left, client) if client else ((run, run.perform()) for run in left), len(left))
         result |= about
         _write(lines, outcomes, folder, result)
-    return result
+    return cast(CompareResult, result)
 
 
 def _listed(names: Names) -> list[str]:
@@ -200,7 +216,7 @@ def _perform(performed: Iterable[tuple[Run, Outcome]], total: int) -> dict[Run, 
     for run, outcome in performed:
         outcomes[run] = outcome
         if "error" not in outcome:
-            run.keep(outcome)
+            run.cache_outcome(outcome)
         ending = outcome.get("error", "done.")
         inform(
             "run-ended",

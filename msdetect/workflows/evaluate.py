@@ -1,21 +1,24 @@
 """`msdetect evaluate`: a model's counts against labels or hand counts."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 
+from msdetect.core.count import Count
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
+from msdetect.core.notes import Note
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
 from msdetect.core.project import Project
 from msdetect.counting.counter import TiledCount
-from msdetect.evaluation.detections import Counting
+from msdetect.evaluation.detections import CountSettings
 from msdetect.evaluation.figures import (
     Row,
+    class_rows,
     count_figures,
     detection_figures,
     sweep_rows,
@@ -27,7 +30,7 @@ from msdetect.evaluation.matching import choose_radius
 from msdetect.evaluation.scenes import Score, Scorer
 from msdetect.evaluation.truths import Truth, from_hand_counts, from_labels, with_traits
 from msdetect.formats.shapes import as_areas
-from msdetect.formats.tables import write_table
+from msdetect.formats.tables import read_table, write_table
 from msdetect.imagery.pictures import write_picture
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene, scene_paths
@@ -43,51 +46,89 @@ from msdetect.workflows.running import workflow
 _SMALL_PIXELS = 30e6  # Scenes this small cannot fill the cores alone, so several run at once.
 
 
-@workflow(EvaluateOptions)
-def evaluate(options: EvaluateOptions) -> dict[str, Any]:
-    """Score a model on `data`, and write tables and pictures to `output` or a folder in `evaluations/`.
+class EvaluateResult(TypedDict):
+    model: str
+    actual: float
+    count: float
+    accuracy: float | None
+    mae: float
+    rmse: float
+    bias: float
+    rmae: float | None
+    rrmse: float | None
+    r2: float | None
+    r2_pearson: float | None
+    r2_paper: float | None
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    map50: float | None
+    map50_95: float | None
+    recall50_95: float | None
+    trait_accuracy: float | None
+    confidence: float | None
+    radius: dict[str, Any] | None
+    scenes: list[Row]
+    classes: list[Row]
+    sweep: list[Row]
+    whole_plot: list[Row]
+    doubts: list[str]
+    data: list[str]
+    folder: str
+    files: list[str]
+    notes: NotRequired[list[Note]]
 
-    Count errors are over the rows of `scenes`: one a scene, or one a plot. A figure that cannot be had is None.
+
+@workflow(EvaluateOptions)
+def evaluate(options: EvaluateOptions) -> EvaluateResult:
+    """Score a model against the labels in `data`, or against the hand counts in `truth`.
+
+    Writes tables and pictures to `output` or a folder in `evaluations/`. Returns the crop's `count` and `actual`
+    number, the count's errors over the rows of `scenes` (one a scene, or one a plot), and `precision`, `recall` and
+    `f1`. `classes` has a row for each class where there are several. A figure that cannot be computed is None.
     """
     project = Project(options.project)
-    given, shapes = project.data(options.data), None if options.plots is None else as_areas(options.plots)
-    if options.truth and (options.radius or options.classes):
-        raise InputError("--radius and --classes apply to labels, not to hand counts. Leave them out, or --truth.")
-    if options.truth_column and not options.truth:
-        raise InputError("--truth-column names a column of --truth COUNTS.csv. Give both, or neither.")
-    table = HandCounts.read(options.truth, options.truth_column) if options.truth else None
-    if table:
-        truths = from_hand_counts(table, _open_scenes(given, options.source_bands), shapes, options.plot_id)
-    else:
-        truths = from_labels(find_labelled(given, options.source_bands, options.classes), shapes, options.plot_id)
-    chosen = choose_models(options.model, [one.scene for one in truths], project)[0]
-    chosen = with_overrides(chosen, options.preset, options.merge, options.conf)
-    card = chosen.card
-    for one in truths:
-        one.scene.resolve(card.bands)
+    given = project.data(options.data)
+    truths = _read_truths(options, given)
+    model = choose_models(options.model, [truth.scene for truth in truths], project)[0]
+    model = with_overrides(model, options.preset, options.merge, options.conf)
+    card = model.card
+    for truth in truths:
+        truth.scene.resolve(card.bands)
     if options.traits and not card.task:
-        raise InputError(f"{chosen.name} classifies no trait. Leave out --traits, or train a model with --task.")
-    if card.task and (source := options.traits or (table and table.table.find(card.task) and options.truth)):
-        truths = with_traits(truths, source, card.task)
-    reach = (
-        choose_radius(options.radius, [one.labelled for one in truths if one.labelled]) if card.is_detector else None
-    )
-    scorer = Scorer(
-        chosen,
-        reach,
-        Counting(options.tile, options.overlap, options.device),
-        only_labelled_classes=bool(options.classes),
-    )
-    default = project.evaluations / f"{given[0].resolve().stem}-{Path(chosen.name).stem}"
+        raise InputError(f"{model.name} classifies no trait. Leave out --traits, or train a model with --task.")
+    if card.task and (table := options.traits or _table_with(card.task, options.truth)):
+        truths = with_traits(truths, table, card.task)
+    labelled = [truth.labelled for truth in truths if truth.labelled]
+    radius = choose_radius(options.radius, labelled) if card.is_detector else None
+    settings = CountSettings(options.tile, options.overlap, options.device)
+    scorer = Scorer(model, radius, settings, are_classes_chosen=bool(options.classes))
+    default = project.evaluations / f"{given[0].resolve().stem}-{Path(model.name).stem}"
     with (
         evaluation_folder(options.output, default, "evaluation.json", given) as (folder, result),
         folder.rewriting(result) as draft,
     ):
-        scores, rows, doubts = zip(*_score_all(truths, scorer, draft))
+        scores, rows, counts = zip(*_score_all(truths, scorer, draft))
         result |= _summary(scores, [row for part in rows for row in part], scorer, truths[0].scene)
-        result["doubts"] = list(dict.fromkeys(doubt for part in doubts for doubt in part))
+        result["doubts"] = list(dict.fromkeys(doubt for count in counts for doubt in count.doubts))
         _write_tables(result, truths, scores, draft)
-    return result
+    return cast(EvaluateResult, result)
+
+
+def _read_truths(options: EvaluateOptions, given: Sequence[Path]) -> list[Truth]:
+    if options.truth and (options.radius or options.classes):
+        raise InputError("--radius and --classes apply to labels, not to hand counts. Leave them out, or --truth.")
+    if options.truth_column and not options.truth:
+        raise InputError("--truth-column names a column of --truth COUNTS.csv. Give both, or neither.")
+    plots = None if options.plots is None else as_areas(options.plots)
+    if not options.truth:
+        return from_labels(find_labelled(given, options.source_bands, options.classes), plots, options.plot_id)
+    table = HandCounts.read(options.truth, options.truth_column)
+    return from_hand_counts(table, _open_scenes(given, options.source_bands), plots, options.plot_id)
+
+
+def _table_with(column: str, path: PathLike | None) -> PathLike | None:
+    return path if path and read_table(path, expect=[column]).find(column) else None
 
 
 def _open_scenes(given: Sequence[PathLike], source_bands: str | Sequence[str] | None) -> list[Scene]:
@@ -97,18 +138,18 @@ def _open_scenes(given: Sequence[PathLike], source_bands: str | Sequence[str] | 
     return [open_scene(path, source_bands) for path in paths.values()]
 
 
-def _score_all(truths: Sequence[Truth], scorer: Scorer, folder: Path) -> list[tuple[Score, list[Row], tuple[str, ...]]]:
+def _score_all(truths: Sequence[Truth], scorer: Scorer, folder: Path) -> list[tuple[Score, list[Row], Count]]:
     stems = [one.scene.path.resolve().stem for one in truths]
     if len({stem.casefold() for stem in stems}) < len(stems):
         stems = [f"{number}-{stem}" for number, stem in enumerate(stems, 1)]
 
-    def run(job: tuple[Truth, str]) -> tuple[Score, list[Row], tuple[str, ...]]:
+    def run(job: tuple[Truth, str]) -> tuple[Score, list[Row], Count]:
         truth, stem = job
         score, counted = truth.score(scorer)
         for name, rgb in _pictures(score, counted).items():
             if rgb is not None:
                 write_picture(folder / f"{stem}-{name}.jpg", rgb)
-        return score, truth.rows(score, counted, scorer), counted.count.doubts
+        return score, truth.rows(score, counted, scorer), replace(counted.count, overview=None)
 
     if len(truths) == 1 or any(one.scene.grid.width * one.scene.grid.height > _SMALL_PIXELS for one in truths):
         return list(map(run, zip(truths, stems)))
@@ -133,6 +174,7 @@ def _summary(scores: Sequence[Score], rows: list[Row], scorer: Scorer, scene: Sc
         "confidence": card.confidence if card.is_detector else None,
         "radius": asdict(scorer.radius) if scorer.radius else None,
         "scenes": rows,
+        "classes": class_rows(scores),
         "sweep": sweep_rows(scores),
         "whole_plot": whole_plot_rows(scores),
     }
@@ -143,6 +185,7 @@ def _write_tables(result: Row, truths: Sequence[Truth], scores: Sequence[Score],
         folder / "summary.csv", [{k: v for k, v in result.items() if k != "folder" and not isinstance(v, list | dict)}]
     )
     write_rows(folder / "scenes.csv", result["scenes"])
+    write_rows(folder / "classes.csv", result["classes"])
     scatter_chart({result["model"]: result["scenes"]}, folder / "scatter.png")
     if not result["sweep"]:
         return

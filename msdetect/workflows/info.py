@@ -23,7 +23,11 @@ from msdetect.workflows.running import workflow
 
 @workflow(InfoOptions)
 def info(options: InfoOptions) -> dict[str, Any]:
-    """A scene's bands and grid, a label file's count, a model's card, or a folder's scenes and labels."""
+    """Describe a file or folder. The keys of the dictionary depend on what `path` is.
+
+    A scene gives `bands`, `width`, `height`, `pixel_metres` and `crs`. A label file gives `count` and `classes`. A
+    folder gives its `scenes` and, if it has labels, their `count`. A model gives its whole card.
+    """
     path = Path(options.path)
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the name and the folder.")
@@ -31,7 +35,7 @@ def info(options: InfoOptions) -> dict[str, Any]:
         return _folder(path, options.source_bands)
     if path.suffix.lower() == ".msd":
         return load_model(path).card.model_dump(mode="json")
-    if path.suffix.lower() in SUFFIXES:
+    if path.suffix.lower() in (*SUFFIXES, ".zip"):
         return _label_file(path)
     return _scene(open_scene(path, options.source_bands))
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import shapely
@@ -14,7 +14,7 @@ from msdetect.core.bands import band_set
 from msdetect.core.errors import InputError, listed
 from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
-from msdetect.core.notes import inform, warn
+from msdetect.core.notes import Note, inform, warn
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.core.project import Project
@@ -35,27 +35,39 @@ _VAL_SHARE = 0.2
 _BOX_PER_SPACING = 0.75
 
 
+class SliceResult(TypedDict):
+    path: str
+    format: str
+    images: int
+    train: int
+    val: int
+    labelled: int
+    labels: int
+    notes: NotRequired[list[Note]]
+
+
 @workflow(SliceOptions)
-def slice(options: SliceOptions) -> dict[str, Any]:
-    """Cut patches into `train` and `val` folders, the last fifth along the field being `val`; or one image a plot."""
+def slice(options: SliceOptions) -> SliceResult:
+    """Cut a scene into square patches, or into one image for each of `plots`, and write them with their labels.
+
+    Patches go to `train` and `val` folders; `val` has the last fifth along the field. Returns the folder as `path`,
+    the number of `images`, how many of them are `labelled`, and the number of `labels` in them.
+    """
     format = options.format.lower()
     check_format(format, ULTRALYTICS)
     if options.plot_id and options.plots is None:
         raise InputError("--plot-id names a column of the plots. Give --plots too.")
-    source, output = (
-        open_scene(options.scene, options.source_bands),
-        Path(options.output or Project(options.project).slices),
-    )
+    source = open_scene(options.scene, options.source_bands)
+    output = Path(options.output or Project(options.project).slices)
     if output.is_file() or output.resolve() in {file.resolve().parent for file in source.files}:
         raise InputError(f"{output} is a file, or holds the scene itself. Give -o a folder of its own.")
     chosen = source.resolve(band_set(options.bands)) if options.bands else None
     labels = _labels(source, options.source_bands, options.classes, is_needed=format == ULTRALYTICS)
     slicer = Slicer(source, labels, format, chosen, output, name_prefix(source, output))
-    cuts = (
-        _tile_cuts(slicer, options.tile)
-        if options.plots is None
-        else _plot_cuts(source, as_areas(options.plots), options.plot_id)
-    )
+    if options.plots is None:
+        cuts = _tile_cuts(slicer, options.tile)
+    else:
+        cuts = _plot_cuts(source, as_areas(options.plots), options.plot_id)
     if (earlier := slicer.earlier_files(cuts)) and not options.force:
         raise InputError(
             f"{output} already holds slices such as {earlier[0].name}, which may have been corrected. "

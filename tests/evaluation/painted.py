@@ -29,13 +29,22 @@ painted (float[1, 3, h, w] image) => (float[1, 5, n] found)
     planes = Concat<axis = 1>(x, y, size, size, score)
     found = Reshape(planes, flat)
 }"""
+_SECOND_CLASS = """
+    is_small = Less(size, limit)
+    small = Where(is_small, score, zeros)
+    large = Sub(score, small)
+    planes = Concat<axis = 1>(x, y, size, size, large, small)
+"""
 
 
-def painted_model(path):
-    card = Card(arch="yolov8n", bands=("R", "G", "B"), brightness="8-bit", validation={"mae": 0})
-    write_model(
-        Model(path.name, card, {WEIGHTS: b"", GRAPH: onnx.parser.parse_model(_GRAPH).SerializeToString()}), path
-    )
+def painted_model(path, classes=("plant",)):
+    """Of two classes, the second is the plants smaller than 15 pixels."""
+    card = Card(arch="yolov8n", bands=("R", "G", "B"), brightness="8-bit", validation={"mae": 0}, classes=classes)
+    graph = _GRAPH
+    if len(classes) == 2:
+        graph = graph.replace("planes = Concat<axis = 1>(x, y, size, size, score)", _SECOND_CLASS)
+        graph = graph.replace("1, 5, ", "1, 6, ").replace("<float one", "<float limit = {15}, float one")
+    write_model(Model(path.name, card, {WEIGHTS: b"", GRAPH: onnx.parser.parse_model(graph).SerializeToString()}), path)
     return path
 
 
@@ -52,12 +61,12 @@ def paint(path, centres, scores=0.8, size=20, shape=(256, 256), east=0):
     return grid
 
 
-def label(path, grid, centres, size=0, complete=None):
+def label(path, grid, centres, size=0, complete=None, names=None):
     """Points, or boxes of this size, around these pixels. `complete` is a box; by default, the whole grid."""
     points = shapely.points(np.reshape(centres, (-1, 2)) + 0.5)
     plants = shapely.buffer(points, size / 2, cap_style="square") if size else points
     shapes = shapely.transform(np.array([*plants, shapely.box(*(complete or grid.window))]), grid.to_map)
-    write_features(path, shapes, {"label": ["maize"] * len(plants) + ["complete"]}, UTM)
+    write_features(path, shapes, {"label": [*(names or ["maize"] * len(plants)), "complete"]}, UTM)
 
 
 def lattice(columns, rows, step=40):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 import shapely
 from PIL import Image
 
@@ -96,7 +97,32 @@ def test_the_papers_rule_fuses_touching_plants_in_a_seam():
         "detected_2": 4,
         "accuracy": 1,
     }
-    assert (paper["detected_o"], paper["detected_2"], paper["accuracy"]) == (1, 3, 0.75)
+    assert (paper["detected_o"], paper["detected_2"], paper["accuracy"]) == (3, 3, 0.75)  # As in the paper: 6 − 3 = 3.
+
+
+def test_weeds_are_scored_apart_from_the_crop():
+    painted_model(Path("two.msd"), ("crop", "weed"))
+    grid = paint(Path("a.tif"), PLANTS[:20], size=[20] * 11 + [10] * 9)  # The twelfth crop plant is taken for a weed.
+    label(Path("a.geojson"), grid, PLANTS[:22], names=["crop"] * 12 + ["Weed"] * 10)
+    result = msdetect.evaluate("a.tif", model="two.msd")
+    assert (result["count"], result["actual"], result["precision"]) == (11, 12, 1)
+    rows = [(row["class"], row["count"], row["actual"], row["recall"]) for row in result["classes"]]
+    assert rows == [("crop", 11, 12, 11 / 12), ("Weed", 9, 10, 0.8)]
+    weeds = msdetect.evaluate("a.tif", model="two.msd", classes="weed")
+    assert (weeds["count"], weeds["actual"], weeds["recall"]) == (9, 10, 0.8)
+    one_class = msdetect.evaluate("a.tif")
+    assert (one_class["count"], one_class["actual"], one_class["precision"]) == (20, 12, 0.6)
+    write_plots(grid)
+    by_plot = msdetect.evaluate("a.tif", model="two.msd", plots="plots.gpkg")["scenes"]
+    assert [(row["count"], row["actual"]) for row in by_plot] == [(11, 12), (0, 0)]
+
+
+def test_labels_on_nodata_are_not_missed_plants():
+    label(Path("a.geojson"), paint(Path("a.tif"), PLANTS[:24]), PLANTS)
+    with rasterio.open("a.tif", "r+") as image:
+        image.write_mask(np.indices((256, 256))[0] < 160)
+    result = msdetect.evaluate("a.tif")
+    assert (result["count"], result["actual"], result["recall"]) == (24, 24, 1)
 
 
 def test_bare_ground_and_a_blind_model_have_figures():
@@ -108,14 +134,21 @@ def test_bare_ground_and_a_blind_model_have_figures():
     assert (result["mae"], result["precision"], result["f1"], result["map50"]) == (36, None, 0, 0)
 
 
-@pytest.mark.parametrize("text", ["image,count\na,10\nb.tif,5\nc,\n", "Trial 4\n\nPlot;Hand count\nB;5\nA;10,0\n"])
-def test_hand_counts_for_each_image(text, caplog):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,count\na,10\nb.tif,5\nc,\n",
+        "图片,株数,人工计数\na,1,10\nb,1,5\n",
+        "Trial 4\n\nPlot;Hand count\nB;5\nA;10,0\n",
+    ],
+)
+def test_hand_counts_for_each_image(text):
     for name, plants in (("a", 12), ("b", 4), ("c", 1)):
         paint(Path(f"data/{name}.tif"), PLANTS[:plants])
     Path("counts.csv").write_text(text, encoding="utf-8")
     result = msdetect.evaluate("data", truth="counts.csv")
     assert (result["mae"], result["bias"], result["rmae"], result["f1"]) == (1.5, 0.5, 20, None)
-    assert "c.tif" in caplog.text
+    assert {note.code: note.figures.get("scenes") for note in result["notes"]}["scenes-without-hand-count"] == "'c.tif'"
 
 
 def write_plots(grid):
@@ -123,12 +156,12 @@ def write_plots(grid):
     write_features(Path("plots.gpkg"), shapely.transform(shapes, grid.to_map), {"plot": ["01", "02", "03"]}, UTM)
 
 
-def test_plots_against_hand_counts_or_labels(caplog):
+def test_plots_against_hand_counts_or_labels():
     write_plots(flawed())
     Path("counts.csv").write_text("plot,emerged\n2,17\n1,12\n3,9\n", encoding="utf-8")
     by_hand = msdetect.evaluate("data/a.tif", truth="counts.csv", truth_column="emerged", plots="plots.gpkg")
     assert [(row["plot"], row["count"], row["actual"]) for row in by_hand["scenes"]] == [("01", 10, 12), ("02", 18, 17)]
-    assert "'03'" in caplog.text  # It reaches beyond the image.
+    assert [note.figures["plots"] for note in by_hand["notes"] if note.code == "plots-not-scored"] == ["'03'"]
     by_labels = msdetect.evaluate("data", plots="plots.gpkg")
     assert [(row["count"], row["actual"]) for row in by_labels["scenes"]] == [(10, 12), (18, 18)]
     assert by_labels["recall"] == 27 / 30
@@ -138,6 +171,7 @@ def test_plots_against_hand_counts_or_labels(caplog):
     ("table", "options", "message"),
     [
         ("image,height\na,3\n", {}, "--truth-column"),
+        ("image,count,plants\na,3,4\n", {}, "could be meant: 'count', 'plants'"),
         ("image,count\na,-3\n", {}, "below zero"),
         ("image,count\na,1.200\n", {}, "thousands or decimals"),
         ("image,count\na,\n", {}, "is empty"),

@@ -5,8 +5,9 @@ from openpyxl import Workbook
 
 from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError
+from msdetect.core.notes import collect_notes
 from msdetect.field.plots import Plots
-from msdetect.field.sowing import read_sowing
+from msdetect.field.sowing import read_sowing, read_sowing_of_images
 
 
 def plots_named(*names):
@@ -39,13 +40,57 @@ def test_a_table_that_uses_the_plots_other_identifier(tmp_path):
     assert read_sowing(tmp_path / "sown.csv", Plots(areas, ["1", "2"], "plot_id")).seeds.tolist() == [20, 10]
 
 
-def test_a_workbook_that_lacks_a_plot(tmp_path, caplog):
+def test_a_workbook_that_lacks_a_plot(tmp_path):
     book = Workbook()
     for line in (["Sown in May"], [], ["Plot", "Seeds"], [7, 120.0], ["A 2", 80]):
         book.active.append(line)
     book.save(tmp_path / "sown.xlsx")
-    np.testing.assert_equal(read_sowing(tmp_path / "sown.xlsx", PLOTS).seeds, [120, 80, np.nan])
-    assert "no seeds for plots '=1+1'" in caplog.text
+    with collect_notes() as notes:
+        np.testing.assert_equal(read_sowing(tmp_path / "sown.xlsx", PLOTS).seeds, [120, 80, np.nan])
+    assert [(note.code, note.figures["plots"]) for note in notes] == [("plots-without-seeds", "'=1+1'")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "plot,Seeds (per m2),Seeds per plot\nA,7,50\nB,7,60\n",
+        "plot,Seeds (g),Seeds/plot\nA,7,50\nB,7,60\n",
+        "plot,sown,seeds\nA,2026-05-01,50\nB,2026-05-01,60\n",
+        "id,name,seeds\n1,A,50\n2,B,60\n",
+        "小区,播种数\nA,50\nB,60\n",
+        "试验一\n编号,小区号,播种量（kg/亩）,播种粒数（粒）\n1,A,2,50\n2,B,2,60\n",
+    ],
+)
+def test_the_right_column_among_several(tmp_path, text):
+    (tmp_path / "sown.csv").write_text(text, encoding="gbk")
+    assert read_sowing(tmp_path / "sown.csv", plots_named("A", "B")).seeds.tolist() == [50, 60]
+
+
+def test_the_right_sheet_among_several(tmp_path):
+    book, path, plots = Workbook(), tmp_path / "sown.xlsx", plots_named("A")
+    book.active.append(["Notes", "on this trial"])
+
+    def seeds(active):
+        book.active = active
+        book.save(path)
+        return read_sowing(path, plots).seeds.tolist()
+
+    for year, sown in (("2026", 100), ("2027", 50)):
+        sheet = book.create_sheet(year)
+        sheet.append(["plot", "seeds"]), sheet.append(["A", sown])
+        if year == "2026":
+            assert seeds(active=0) == [100]
+    with collect_notes() as notes:
+        assert seeds(active=2) == [50]
+    assert [note.figures["sheets"] for note in notes] == ["'2026', '2027'"]
+    with pytest.raises(InputError, match="could be meant: '2026', '2027'"):
+        seeds(active=0)
+
+
+def test_a_table_that_names_images(tmp_path):
+    (tmp_path / "sown.csv").write_text("block,photo,seeds\n1,2,1\n2,1.jpg,2\n", encoding="utf-8")
+    sowing = read_sowing_of_images(tmp_path / "sown.csv", [tmp_path / "1.jpg", tmp_path / "2.jpg"])
+    assert (sowing.seeds.tolist(), sowing.attributes) == ([2, 1], {"block": ["2", "1"]})
 
 
 @pytest.mark.parametrize(
@@ -55,6 +100,8 @@ def test_a_workbook_that_lacks_a_plot(tmp_path, caplog):
         ("plot,seeds\n7,1\n", plots_named("07", "007"), "could be several plots"),
         ("plot,seeds\nx,1\n", PLOTS, "names none of the plots"),
         ("plot,rate\n007,1\n", PLOTS, "no column 'seeds_sown'"),
+        ("plot,seeds,transplants\n007,1,2\n", PLOTS, "could be meant: 'seeds', 'transplants'"),
+        ("plot,seeds/ha\n007,80000\n", PLOTS, "rates or weights"),
         ("plot,seeds\n007,12.5\n", PLOTS, "not a whole number"),
         ("plot,seeds\n007,120.000\n", PLOTS, "thousands or decimals"),
         ("plot,seeds\n007,many\n", PLOTS, "line 2"),

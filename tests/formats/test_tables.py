@@ -50,6 +50,13 @@ def test_short_utf_8_is_never_taken_for_another_encoding(tmp_path, name):
     assert table_from(tmp_path, f"x,y,label\n1,2,{name}\n3,4,{name}\n").text("label") == [name] * 2
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("云烟87", "gbk"), ("Blé dur", "cp1252"), ("Пшеница", "cp1251"), ("コシヒカリ", "cp932")]
+)
+def test_one_word_in_a_windows_encoding(tmp_path, name, encoding):
+    assert table_from(tmp_path, f"plot,variety\nA,{name}\nB,K326\n", encoding).text("variety") == [name, "K326"]
+
+
 def test_semicolons_inside_cells_are_not_separators(tmp_path):
     assert table_from(tmp_path, "plot,place\n1,4.5;6.1\n2,4.6;6.2\n").text("place") == ["4.5;6.1", "4.6;6.2"]
 

@@ -14,10 +14,10 @@ from msdetect.formats.vectors import write_features
 UTM = "EPSG:32648"
 
 
-def raster(path, size=(200, 120), bands=("R", "G", "B"), pixel=0.02, east=0.0, dtype="uint8", nodata=None):
+def raster(path, size=(200, 120), bands=("R", "G", "B"), pixel=0.02, east=0.0, dtype="uint8", nodata=None, seed=0):
     """A GeoTIFF of smooth noise, which is the same on the same ground at any pixel size."""
     grid = Grid(*size, Affine(pixel, 0, 500_000 + east, 0, -pixel, 2_700_000), UTM)
-    noise = np.random.default_rng(0).uniform(20, 220, (24, 40)).astype(np.float32)
+    noise = np.random.default_rng(seed).uniform(20, 220, (24, 40)).astype(np.float32)
     data = np.stack([cv2.resize(noise, size) * (1 - 0.1 * index) for index in range(len(bands))])
     path.parent.mkdir(parents=True, exist_ok=True)
     profile = {"width": size[0], "height": size[1], "count": len(bands), "dtype": dtype, "nodata": nodata}

@@ -1,4 +1,4 @@
-import logging
+import json
 import shutil
 
 import numpy as np
@@ -11,18 +11,23 @@ from hypothesis import strategies as st
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.labels import Labels
+from msdetect.core.notes import collect_notes
 from msdetect.core.plants import Plants
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.coverage import ground_of_labels
-from msdetect.labels.dataset import NoLabels, find_labelled
+from msdetect.labels.dataset import NoLabels, find_imagery, find_labelled
 from msdetect.labels.folders import own_split
 from msdetect.labels.merging import merge_plants
-from msdetect.labels.patches import cropped, list_patches, read_patch, save_patch, write_patch
+from msdetect.labels.patches import cropped, list_patches, patches_of, read_patch, save_patch, write_patch
 from msdetect.rasters.provenance import Provenance
 from tests.labels.ground import assert_same, edit_json, lattice, layer, raster
 
 PLANTS = Plants.from_centres(lattice(10, 6), 14)
 POINTS = shapely.points(lattice(10, 6))
+
+
+def figures(notes, code):
+    return [note.figures for note in notes if note.code == code]
 
 
 @pytest.fixture
@@ -37,17 +42,19 @@ def project(tmp_path):
     return tmp_path, grid
 
 
-def test_a_flight_and_its_stack_come_once(project, caplog):
+def test_a_flight_and_its_stack_come_once(project):
     folder, grid = project
     area = shapely.box(0, 0, 100, 120)
     layer(folder / "labels/field.geojson", grid, [*POINTS[:5], area], ["tobacco"] * 5 + ["complete"])
     layer(folder / "truth/plot.geojson", grid, POINTS, ["tobacco"] * 60)
     layer(folder / "plots.geojson", grid, [area], ["north"])
-    with caplog.at_level(logging.INFO):
+    with collect_notes() as notes:
         (found,) = find_labelled([folder])
     assert (found.scene.path, found.labels.plants.per_class()) == (folder, {"tobacco": 5})
     assert found.labels.complete.union().area == pytest.approx(area.area)
-    assert "have no labels: plot.tif." in caplog.text
+    assert figures(notes, "scenes-without-labels") == [{"scenes": "plot.tif"}]
+    assert [scene.path.name for scene in find_imagery(folder).unlabelled] == ["plot.tif"]
+    assert find_imagery(folder / "labels").unlabelled == []
     assert [entry.scene.path.name for entry in find_labelled([folder / "RGN.tif"])] == ["RGN.tif"]
     assert len(find_labelled([folder, folder / "RGN.tif"])[0].labels.plants) == 5
     with pytest.raises(NoLabels):
@@ -121,6 +128,25 @@ def test_images_and_labels_folders_with_a_split(tmp_path):
     assert [[len(entry.labels.plants) for entry in find_labelled(part)] for part in parts] == [[1, 0], [1], [0]]
 
 
+@pytest.mark.parametrize(("stated", "data"), [("..\\photos\\a.tif", ["json"]), ("D:\\old\\a.tif", ["photos", "json"])])
+def test_an_image_in_another_folder_than_its_labels(tmp_path, stated, data):
+    raster(tmp_path / "photos/a.tif")
+    (tmp_path / "json").mkdir()
+    shapes = [{"label": "corn", "shape_type": "point", "points": [[30, 20]]}]
+    (tmp_path / "json/a.json").write_text(json.dumps({"imagePath": stated, "shapes": shapes}))
+    (found,) = find_labelled([tmp_path / folder for folder in data])
+    assert (found.scene.path, len(found.labels.plants)) == (tmp_path / "photos/a.tif", 1)
+
+
+@pytest.mark.parametrize("side", [600, 1000])
+@pytest.mark.parametrize("shape", [(5, 4), (3, 3), (10, 2)])
+def test_a_few_labels_in_one_corner_do_not_make_an_image_complete(side, shape):
+    frame, points = shapely.box(0, 0, side, side), lattice(*shape, 40)
+    ground = ground_of_labels(Plants.from_centres(points), frame)
+    assert ground.area == pytest.approx(len(points) * 40**2, rel=0.2)
+    assert ground_of_labels(Plants.from_centres(lattice(*shape, 1) * side / shape), frame) == frame
+
+
 def test_classes(tmp_path):
     raster(tmp_path / "a.tif")
     (tmp_path / "a.csv").write_text("x,y,class\n1,1,Corn\n20,2,corn\n40,3,Weed\n")
@@ -145,11 +171,12 @@ def test_unlabelled_plants_of_a_mosaic_stay_outside_the_inferred_ground(steps):
     assert ground_of_labels(Plants.from_centres(points), frame) == frame
 
 
-def test_a_partly_labelled_mosaic_is_not_complete(tmp_path, caplog):
+def test_a_partly_labelled_mosaic_is_not_complete(tmp_path):
     raster(tmp_path / "a.tif", (1200, 1000), bands=["NIR"])
     np.savetxt(tmp_path / "a.txt", lattice(10, 6), delimiter=",")
-    assert_same([find_labelled([tmp_path])[0].labels.complete.union().bounds], [[0, 0, 200, 120]], within=3)
-    assert "does not say which ground" in caplog.text
+    with collect_notes() as notes:
+        assert_same([find_labelled([tmp_path])[0].labels.complete.union().bounds], [[0, 0, 200, 120]], within=3)
+    assert [note.code for note in notes] == ["labels-cover-part"]
     (tmp_path / "a.txt").write_text("5,5\n")
     with pytest.raises(InputError, match="Draw a polygon labelled 'complete'"):
         find_labelled([tmp_path])
@@ -184,17 +211,18 @@ def patches(tmp_path):
     return scene, windows, [write_patch(scene, window, PLANTS, folder, accepted=False) for window in windows]
 
 
-def test_only_checked_patches_are_used(patches, caplog):
+def test_only_checked_patches_are_used(patches):
     scene, _, (first, second, third) = patches
     with pytest.raises(NoLabels, match="have been checked"):
         find_labelled([scene.path.parent])
     edit_json(first, flags={"accepted": True})
     edit_json(second, version="5.8.1")
-    (found,) = find_labelled([scene.path.parent])
+    with collect_notes() as notes:
+        (found,) = find_labelled([scene.path.parent])
     assert (found.scene.path.name, found.files) == ("a.tif", (first, second))
     assert_same(found.labels.plants.centres, lattice(5, 3))
     assert found.labels.complete.union().equals(shapely.box(0, 0, 100, 60))
-    assert third.name in caplog.text
+    assert figures(notes, "patches-unchecked") == [{"patches": third.name}]
     edit_json(third, shapes=[])
     (found,) = find_labelled([scene.path])
     assert (len(found.labels.plants), found.labels.complete.union().area) == (15, 100 * 60 + 60 * 60)
@@ -224,6 +252,52 @@ def test_links_survive_a_move_and_a_new_resolution(patches, tmp_path):
     shutil.rmtree(tmp_path / "project")
     with pytest.raises(InputError, match=r"a\.tif, which is missing"):
         find_labelled([tmp_path / "alone"])
+
+
+def test_patches_follow_a_renamed_project_and_image_and_hold_no_absolute_path(patches, tmp_path):
+    save_patch(patches[2][0], PLANTS)
+    project = (tmp_path / "project").rename(tmp_path / "2026")
+    (project / "june").mkdir()
+    image = (project / "a.tif").rename(project / "june/north.tif")
+    (found,) = find_labelled(project / "labels")
+    assert (found.scene.path, len(found.labels.plants)) == (image, 9)
+    assert len(patches_of(open_scene(image), project / "labels")) == 3
+    assert not any(tmp_path.name.encode() in file.read_bytes() for file in (project / "labels").iterdir())
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_replaced_mosaic_gets_none_of_the_old_patches(patches, version):
+    scene, windows, paths = patches
+    project, folder = scene.path.parent, paths[0].parent
+    save_patch(paths[0], PLANTS)
+    if version == 1:
+        record = json.loads(paths[0].read_text())["msdetect"] | {"last_seen": "/gone/a.tif"}
+        edit_json(paths[0], msdetect={key: record[key] for key in set(record) - {"version", "signature"}})
+    old, saved = scene.path.read_bytes(), paths[0].read_bytes()
+    raster(scene.path, bands=["R", "G", "NIR"], dtype="uint16", seed=1)
+    new = open_scene(scene.path)
+    with pytest.raises(NoLabels, match="no longer the image"):
+        find_labelled(project)
+    assert patches_of(new, folder) == []
+    write_patch(new, windows[0], PLANTS[:2], folder, accepted=True)
+    with collect_notes() as notes:
+        assert [len(item.labels.plants) for item in find_labelled(project)] == [2]
+    assert figures(notes, "patches-of-replaced-scene") == [{"scene": "a.tif", "patches": paths[0].stem}]
+    assert paths[0].read_bytes() == saved
+    (project / "last year.tif").write_bytes(old)
+    counts = {item.scene.path.stem: len(item.labels.plants) for item in find_labelled(project)}
+    assert counts == {"a": 2, "last year": 9}
+
+
+def test_a_patch_whose_image_is_gone_spares_the_other_labels(patches):
+    scene, _, paths = patches
+    save_patch(paths[0], PLANTS)
+    scene.path.unlink()
+    raster(scene.path.with_name("b.tif"), seed=1)
+    scene.path.with_name("b.txt").write_text("100,60\n")
+    with collect_notes() as notes:
+        assert [item.scene.path.name for item in find_labelled(scene.path.parent)] == ["b.tif"]
+    assert len(figures(notes, "patches-of-missing-scene")) == 1
 
 
 @pytest.mark.parametrize("zoom", [1, 4])
