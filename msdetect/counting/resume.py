@@ -31,7 +31,8 @@ class Resumable:
             return
         image = scan.image
         job = (image.scene.bands, image.tones, image.wanted_scale, scan.tiling, np.asarray(indices).tobytes())
-        folder = cache_folder("counting") / fingerprint(__version__, self._model.id, *image.scene.files, *job)
+        ground = (*image.scene.files, image.scene.signature, scan.region and scan.region.wkb)
+        folder = cache_folder("counting") / fingerprint(__version__, self._model.id, *ground, *job)
         self._folders.append(folder)
         done = 0
         while kept := _load(folder / f"{done}.npz"):

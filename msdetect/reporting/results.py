@@ -126,7 +126,7 @@ def _write_plants(count: Count, plants: Plants, folder: Path) -> None:
         write_features(folder / _LAYER, shapely.points(on_map), columns, grid.crs)
         digits = 2 - int(np.floor(np.log10(abs(grid.transform.determinant) ** 0.5)))
         columns |= dict(zip(("map_x", "map_y"), on_map.round(digits).T))
-        if grid.pixel_metres:
+        if grid.is_on_earth:
             columns |= dict(zip(("longitude", "latitude"), grid.to_map(centres, LONGITUDE_LATITUDE).round(8).T))
     write_table(folder / "plants.csv", columns)
 
