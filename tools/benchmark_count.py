@@ -1,6 +1,6 @@
 """Measure `msdetect count` on a mosaic of real maize plots: speed beside the peers, and what must not move the count.
 
-    python tools/benchmark_count.py speed tiles values geometry large layouts --model MAIZE.msd --scratch DIR
+    python tools/benchmark_count.py speed tiles values light geometry large layouts --model MAIZE.msd --scratch DIR
 
 `--shared` holds the plots, the peers' scripts and their weights. The peers need an interpreter of their own.
 """
@@ -12,16 +12,19 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import rasterio
+import shapely
 from affine import Affine
 from processes import MSDETECT, Timed, msdetect, timed
 
 import msdetect as library
+from msdetect.core.areas import Areas
 from msdetect.core.bands import band_set
-from msdetect.core.model import Model, read_model, write_model
+from msdetect.core.model import Model, load_model, write_model
 from msdetect.core.parallel import ordered_map
 from msdetect.counting.counter import OVERLAP, TILE
 from msdetect.counting.runtime import open_runtime
@@ -29,7 +32,13 @@ from msdetect.counting.scale import working_image
 from msdetect.counting.tiles import Tiling
 from msdetect.imagery.sources import open_scene
 
-LAYOUT_SIDE = 12288
+CRS = "EPSG:32616"
+LAYOUT_SIDE, LIGHT_SIDE = 12288, 3072
+SURROUNDINGS = {
+    "dark forest": ((28, 42, 24), 0.3),
+    "dark water": ((15, 25, 40), 0.1),
+    "bright sand": ((235, 228, 210), 0.05),
+}
 
 
 def mosaic(shared: Path, scratch: Path, side: int) -> tuple[Path, int]:
@@ -53,7 +62,7 @@ class Bench:
     def command(self, scene: Path, model: Path, repeats: int) -> Timed:
         return msdetect("count", scene, "--model", model, "-o", self.scratch / "counts", repeats=repeats)
 
-    def count(self, scene: Path, **options: int) -> int:
+    def count(self, scene: Path, **options: Any) -> int:
         return library.count(scene, model=self.model, output=self.scratch / "counts", **options)["count"]
 
     def speed(self) -> None:
@@ -100,6 +109,34 @@ class Bench:
         })  # fmt: skip
         print(f"bare soil: {self.count(self._bare_soil())} plants")
 
+    def light(self) -> None:
+        """Simulated shadows and surroundings on real maize, and other ways to store it."""
+        with rasterio.open(self.field) as source:
+            data, place = source.read(window=((0, LIGHT_SIDE), (0, LIGHT_SIDE))), source.transform
+        usual = self.count(self._write(data, place))
+        print(f"as it is: {usual}")
+
+        def show(name: str, scene: Path, **options: Any) -> None:
+            found = self.count(scene, **options)
+            print(f"{name}: {found} ({found / usual - 1:+.2%})", flush=True)
+
+        for size, edge in ((1200, 150), (600, 40), (300, 20), (600, 1)):
+            shaded = (data * _clouds(size, edge)).astype(np.uint8)
+            show(f"half in shadows of 0.25, {size} px wide, blurred by {edge} px", self._write(shaded, place))
+        field = shapely.box(*place @ (0, LIGHT_SIDE), *place @ (LIGHT_SIDE, 0))
+        for name, (colour, roughness) in SURROUNDINGS.items():
+            around = _blotches(LIGHT_SIDE + 2000, 24) * roughness + 1
+            around = (around * np.float32(colour)[:, None, None]).clip(1, 254).astype(np.uint8)
+            around[:, 1000:-1000, 1000:-1000] = data
+            scene = self._write(around, place @ Affine.translation(-1000, -1000))
+            show(f"{name} on all sides, with a boundary", scene, boundary=Areas.of([field], CRS))
+        bordered = np.pad(data, ((0, 0), (1000, 1000), (1000, 1000)), constant_values=255)
+        show("an unmarked white border", self._write(bordered, place))
+        show("in strips", self._write(data, place, tiled=False))
+        with rasterio.open(scene := self._write(data, place), "r+") as raster:
+            raster.build_overviews([2, 4, 8])
+        show("with overviews", scene)
+
     def geometry(self) -> None:
         self._variants({
             "turned 90 degrees": lambda data, place: (np.rot90(data, axes=(1, 2)), place),
@@ -122,12 +159,12 @@ class Bench:
         seven = self.scratch / "seven.msd"
         library.convert(self.model, bands="Band-7", output=seven, force=True)
         # As calibrated as one trained on these bands would be, and so spared the search for an unknown crop's scale.
-        write_model(read_model(seven).with_changes(validation=read_model(self.model).card.validation), seven)
+        write_model(load_model(seven).with_changes(validation=load_model(self.model).card.validation), seven)
         for name, scene in self._layouts().items():
             model = seven if name.startswith("seven") else self.model
             self.command(next(scene.iterdir()) if scene.is_dir() else scene, model, 1)  # Fills the caches.
             run, files = self.command(scene, model, 1), sorted(scene.iterdir()) if scene.is_dir() else [scene]
-            decoding, network = _decoding_seconds(files), _network_seconds(files, read_model(model))
+            decoding, network = _decoding_seconds(files), _network_seconds(files, load_model(model))
             print(
                 f"{name:20} {run.seconds:.1f} s, {run.megabytes:.0f} MB; decoding {decoding:.1f} s, network "
                 f"{network:.1f} s; {run.seconds / max(decoding, network):.2f}x the larger"
@@ -163,9 +200,9 @@ class Bench:
             found = self.count(self._write(*change(data, place)))
             print(f"{name}: {found} ({found / usual - 1:+.2%})")
 
-    def _write(self, data: np.ndarray, place: Affine) -> Path:
+    def _write(self, data: np.ndarray, place: Affine, tiled: bool = True) -> Path:
         path, size = self.scratch / "variant.tif", data.shape[:0:-1]
-        with rasterio.open(path, "w", "GTiff", *size, 3, "EPSG:32616", place, data.dtype, 0, tiled=True) as raster:
+        with rasterio.open(path, "w", "GTiff", *size, 3, CRS, place, data.dtype, 0, tiled=tiled) as raster:
             raster.write(data)
         return path
 
@@ -208,6 +245,19 @@ def _network_seconds(files: list[Path], model: Model) -> float:
     return time.perf_counter() - started
 
 
+def _blotches(side: int, size: int) -> np.ndarray:
+    """Smooth noise with a deviation of about 1, whose features have this size."""
+    noise = np.random.default_rng(0).normal(size=(side // size + 1,) * 2).astype(np.float32)
+    return cv2.resize(noise, (side, side), interpolation=cv2.INTER_CUBIC)
+
+
+def _clouds(size: int, edge: int) -> np.ndarray:
+    """The share of the light that reaches the ground."""
+    noise = _blotches(LIGHT_SIDE, size)
+    shadow = (noise > np.median(noise)).astype(np.float32)
+    return 1 - 0.75 * cv2.stackBlur(shadow, (2 * round(2.45 * edge) + 1,) * 2)  # Nearly a Gaussian, and far faster.
+
+
 def resized(data: np.ndarray, factor: float) -> np.ndarray:
     method = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
     return np.stack([cv2.resize(plane, None, fx=factor, fy=factor, interpolation=method) for plane in data])
@@ -223,7 +273,9 @@ def _turned(data: np.ndarray, degrees: float) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="+", choices=["speed", "tiles", "values", "geometry", "large", "layouts"])
+    parser.add_argument(
+        "parts", nargs="+", choices=["speed", "tiles", "values", "light", "geometry", "large", "layouts"]
+    )
     parser.add_argument("--model", type=Path, required=True)
     parser.add_argument("--scratch", type=Path, required=True)
     parser.add_argument("--shared", type=Path, default=Path("../shared"))

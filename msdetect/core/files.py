@@ -11,14 +11,17 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+from cachetools.func import ttl_cache
 from platformdirs import user_cache_path
 
+from msdetect.core.cache import trim_cache
 from msdetect.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 UNFINISHED = ".unfinished-"
 _ABANDONED_SECONDS = 24 * 3600
 _SIGNED_PIECES, _SIGNED_BYTES = 64, 1 << 14
+_TRIM_SECONDS = 60
 _PROBE = bytes(1 << 16)
 
 
@@ -34,7 +37,7 @@ def one_or_many(paths: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path at which to write a file or a new folder; it becomes `target` if the block succeeds."""
     with _staging(target.parent) as draft:
-        with _on_a_disk_with_room(draft, target):
+        with _checking_disk_space(draft, target):
             yield draft / target.name
         try:
             (draft / target.name).replace(target)
@@ -46,7 +49,7 @@ def atomic(target: Path) -> Iterator[Path]:
 def atomic_files(folder: Path, earlier: Iterable[Path] = (), record: str | None = None) -> Iterator[Path]:
     """Yield an empty folder. If the block succeeds its files join `folder` and the `earlier` ones go; others stay.
 
-    The file named `record` is the first to go and the last to come, so it never stands beside a mixture.
+    The file named `record` is removed first and added last, so it never describes a mix of old and new files.
     """
     if not folder.exists():
         with atomic(folder) as draft:
@@ -54,11 +57,11 @@ def atomic_files(folder: Path, earlier: Iterable[Path] = (), record: str | None 
             yield draft
         return
     with _staging(folder) as draft:
-        with _on_a_disk_with_room(draft, folder):
+        with _checking_disk_space(draft, folder):
             yield draft
         new = [path.relative_to(draft) for path in draft.rglob("*") if path.is_file()]
         old = {name for name in (*new, *(path.relative_to(folder) for path in earlier)) if (folder / name).is_file()}
-        aside = unused(folder / "earlier")  # In plain sight, should the process be killed while files are there.
+        aside = unused(folder / "earlier")  # Not hidden, so the user finds the files if the process is killed.
         moves = [(folder / name, aside / name) for name in sorted(old, key=lambda name: str(name) != record)]
         moves += [(draft / name, folder / name) for name in sorted(new, key=lambda name: str(name) == record)]
         _move_all(moves, draft, aside)
@@ -109,13 +112,13 @@ def _staging(folder: Path) -> Iterator[Path]:
 def _clear_abandoned_drafts(folder: Path) -> None:
     """A killed run cannot tidy up, and its hidden draft may be a whole mosaic."""
     for draft in folder.glob(f"{UNFINISHED}*"):
-        with suppress(OSError):  # Its own run has just finished with it.
+        with suppress(OSError):  # The run that owns it has just removed it.
             if time.time() - max(path.stat().st_mtime for path in (draft, *draft.rglob("*"))) > _ABANDONED_SECONDS:
                 shutil.rmtree(draft)
 
 
 @contextmanager
-def _on_a_disk_with_room(draft: Path, target: Path) -> Iterator[None]:
+def _checking_disk_space(draft: Path, target: Path) -> Iterator[None]:
     """GDAL may report a full disk obscurely or not at all. If the largest file cannot grow, that is what happened."""
     try:
         yield
@@ -141,19 +144,27 @@ def numbered(path: Path) -> Iterator[Path]:
 
 
 def unused(path: Path) -> Path:
+    """The first of NAME, NAME-2, NAME-3 and so on that does not exist."""
     return next(name for name in numbered(path) if not name.exists())
 
 
 def refuse_to_replace(target: Path, force: bool) -> None:
     if target.exists() and not force:
-        raise InputError(f"{target} already exists. Choose another name, or pass --force to replace it.")
+        raise InputError(f"{target} already exists. Choose another name. To replace it, give --force.")
 
 
 def cache_folder(purpose: str) -> Path:
-    """A folder that can be deleted at any time. `MSDETECT_CACHE` moves it."""
-    folder = Path(os.environ.get("MSDETECT_CACHE") or user_cache_path("msdetect", appauthor=False)) / purpose
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    """A folder that can be deleted at any time. `MSDETECT_CACHE` moves it.
+
+    Name each entry by a `fingerprint`. Old entries are deleted when the cache is full.
+    """
+    root = Path(os.environ.get("MSDETECT_CACHE") or user_cache_path("msdetect", appauthor=False))
+    _trim_now_and_then(root)
+    (root / purpose).mkdir(parents=True, exist_ok=True)
+    return root / purpose
+
+
+_trim_now_and_then = ttl_cache(ttl=_TRIM_SECONDS)(trim_cache)
 
 
 def file_signature(file: Path) -> str:

@@ -29,12 +29,12 @@ _GROUND_STEP = 2  # The outline of valid ground is traced on every second workin
 
 @dataclass(frozen=True)
 class Scanned:
-    """What one tile held. Positions are in the working image's pixels."""
+    """The result of one tile. Positions are in the working image's pixels."""
 
     index: int
     outputs: list[np.ndarray]  # A detector's detections, or a regressor's outputs; none for an empty tile.
-    ground: shapely.Geometry  # The valid part of what the tile owns,
-    thumbnail: np.ndarray  # and its piece of the overview.
+    ground: shapely.Geometry  # The valid ground in the part that the tile owns.
+    thumbnail: np.ndarray  # That part of the overview.
 
 
 @dataclass(frozen=True)
@@ -68,14 +68,14 @@ class Scan:
 
     def _run_batch(self, batch: list[tuple[int, PendingWindow]], runtime: Runtime) -> list[Scanned]:
         tiles = {index: pending.result() for index, pending in batch}
-        busy = {index: pixels for index, pixels in tiles.items() if not _is_empty(pixels)}
-        images = [self._network_input(index, pixels) for index, pixels in busy.items()]
+        filled = {index: pixels for index, pixels in tiles.items() if not _is_empty(pixels)}
+        images = [self._network_input(index, pixels) for index, pixels in filled.items()]
         if self.card.is_detector:
             found = runtime.detect(images, self.card) if images else []
-            outputs = {index: [self._place(index, busy[index], rows)] for index, rows in zip(busy, found)}
+            outputs = {index: [self._place(index, filled[index], rows)] for index, rows in zip(filled, found)}
         else:
-            counted = zip(busy, runtime.infer(images))
-            outputs = {index: [near_ground(counts, busy[index].valid), *rest] for index, (counts, *rest) in counted}
+            counted = zip(filled, runtime.infer(images))
+            outputs = {index: [near_ground(counts, filled[index].valid), *rest] for index, (counts, *rest) in counted}
         return [
             Scanned(index, outputs.get(index, []), self._ground(index, pixels), self._thumbnail(index, pixels))
             for index, pixels in tiles.items()
@@ -131,6 +131,6 @@ def as_picture(data: np.ndarray, bands: Sequence[str]) -> np.ndarray:
 
 
 def _is_empty(pixels: Pixels) -> bool:
-    """Whether a tile is all one colour: nodata, or a border that the file does not flag."""
-    glance = pixels.data[:, ::16, ::16]
-    return bool((glance == glance[:, :1, :1]).all() and (pixels.data == glance[:, :1, :1]).all())
+    """Whether a tile is all one colour, such as nodata."""
+    first = pixels.data[:, :1, :1]
+    return bool((pixels.data[:, ::16, ::16] == first).all() and (pixels.data == first).all())

@@ -98,9 +98,9 @@ def _stretch(scene: Scene, bands: tuple[str, ...]) -> np.ndarray:
     """For each band, the values that become black and white."""
     known = _stretches.setdefault(scene, {})
     if bands not in known:
-        values = _sample(scene, bands, 5)
+        values = _sample(scene, bands, 25)
         if values.shape[1] < _SAMPLE_SIDE**2:  # A narrow field in a wide border of no data.
-            values = _sample(scene, bands, 24)
+            values = _sample(scene, bands, 576)
         limits = np.percentile(values, _PERCENTILES, axis=1).T if values.size else np.tile((0.0, 1.0), (len(bands), 1))
         if bands == COLOUR:  # One stretch for all three keeps their hues.
             limits[:] = limits.min(), limits.max()
@@ -108,18 +108,13 @@ def _stretch(scene: Scene, bands: tuple[str, ...]) -> np.ndarray:
     return known[bands]
 
 
-def _sample(scene: Scene, bands: tuple[str, ...], across: int) -> np.ndarray:
-    """(bands, n) valid values from an even lattice of blocks."""
-
-    def starts(length: int) -> list[int]:
-        if length <= across * _SAMPLE_SIDE:
-            return list(range(0, length, _SAMPLE_SIDE))
-        return [int((step + 0.5) * length / across) - _SAMPLE_SIDE // 2 for step in range(across)]
-
-    values = []
-    for top in starts(scene.grid.height):
-        for left in starts(scene.grid.width):
-            block = Window(left, top, left + _SAMPLE_SIDE, top + _SAMPLE_SIDE).intersection(scene.grid.window)
-            pixels = scene.read(block, bands)
-            values.append(pixels.data.reshape(len(bands), -1) if pixels.valid is None else pixels.data[:, pixels.valid])
-    return np.hstack(values)
+def _sample(scene: Scene, bands: tuple[str, ...], count: int) -> np.ndarray:
+    """(bands, n) valid values from about this many blocks, spread over the scene."""
+    whole = scene.grid.window
+    is_small = whole.width * whole.height <= count * _SAMPLE_SIDE**2
+    parts = (
+        scene.read(block, bands) for block in ([whole] if is_small else whole.spread(count, _SAMPLE_SIDE, _SAMPLE_SIDE))
+    )
+    return np.hstack(
+        [part.data.reshape(len(bands), -1) if part.valid is None else part.data[:, part.valid] for part in parts]
+    )

@@ -71,8 +71,8 @@ class Scene:
             needs = [f"{b} (from {', '.join(INDEX_INPUTS[b])})" if b in INDEX_INPUTS else b for b in missing]
             raise InputError(
                 f"{self.path} lacks {', '.join(needs)}: it has {','.join(self.bands)}, and {','.join(bands)} "
-                "is needed. Give a flight's folder or a stack with those bands, or name the file's bands with "
-                "--source-bands."
+                "is needed. Give a flight's folder or a stack with those bands. If the file's bands have the wrong "
+                "names, give --source-bands."
             )
         return tuple(map(str, found))
 

@@ -17,7 +17,7 @@ _MOST_VERIFIED_BYTES = 8 << 20
 def check_blocks(path: Path, dataset: DatasetReader) -> None:
     """Refuse a file that is cut short and, if it has few blocks, one that fails Deflate's checksums.
 
-    libtiff takes a block that inflates to too many bytes for sound, and never reaches its checksum.
+    libtiff accepts a damaged block that inflates to too many bytes, because it never reaches the checksum.
     """
     rows, columns = (math.ceil(side / block) for side, block in zip(dataset.shape, dataset.block_shapes[0]))
     size = path.stat().st_size

@@ -29,7 +29,7 @@ class Layer:
 
     raster: Raster
     names: tuple[str, ...]  # One for each band of the file, a mask included.
-    once_8_bit: Sequence[str] = ()  # Bands that stacking widened.
+    once_8_bit: Sequence[str] = ()  # Bands that were 8-bit before they were stacked with deeper ones.
     fit: Callable[[], Fit] | None = None
 
     def __post_init__(self) -> None:

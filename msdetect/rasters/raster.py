@@ -184,8 +184,8 @@ class Raster:
         self, window: Window, bands: Sequence[int], shape: tuple[int, int] | None = None, border: Border | None = None
     ) -> Pixels:
         near_border = border.near(window, shape or (window.height, window.width)) if border else None
-        judges_all_bands = self.nodata is not None and self._impossible_value is None
-        extra = self._image_bands if judges_all_bands or near_border is not None else []
+        needs_all_bands = self.nodata is not None and self._impossible_value is None
+        extra = self._image_bands if needs_all_bands or near_border is not None else []
         fetched = [*bands, *(band for band in (*extra, self.alpha) if band is not None and band not in bands)]
         values = self._fetch(window, fetched, shape)
         data = values[: len(bands)]
@@ -194,7 +194,7 @@ class Raster:
             masks.append(values[fetched.index(self.alpha)] > 0)
         if border and near_border is not None:
             masks.append(border.ground(values[[fetched.index(band) for band in extra]], near_border))
-        if judges_all_bands:
+        if needs_all_bands:
             masks.append(self._not_background([values[fetched.index(band)] for band in extra]))
         elif self.nodata is not None:
             masks.append((data != data.dtype.type(self.nodata)).all(axis=0))
@@ -264,7 +264,7 @@ def _crs(path: Path, dataset: DatasetReader, prj_file: Path | None) -> str | Non
     if dataset.transform.is_identity:
         return None
     if dataset.transform.is_degenerate:
-        raise InputError(f"{path} has a pixel size of zero. Mend its world file or export it again.")
+        raise InputError(f"{path} has a pixel size of zero. Correct its world file or export it again.")
     crs = dataset.crs
     if not crs and prj_file and prj_file.is_file():
         try:
