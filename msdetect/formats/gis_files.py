@@ -78,7 +78,7 @@ def write_file(path: Path, layers: list[RawLayer], kinds: list[str], driver: str
     from pyogrio import errors, raw
 
     with TemporaryDirectory() as folder, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "'crs' was not provided")
+        warnings.filterwarnings("ignore", "'crs' was not provided|Layer name .* adjusted")
         for (wkb, columns, crs, name), kind in zip(layers, kinds):
             values = [_as_column(cells) for cells in columns.values()]
             try:

@@ -31,6 +31,9 @@ Row = tuple[int, list[str]]  # A line number and its cells.
 
 _SEPARATORS = "\t;| ,"  # On a tie the earlier wins, because spaces and commas also occur inside numbers.
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?")
+_DATE = re.compile(r"\d\d?\.\d\d?\.\d+|\d{4}\.\d\d?\.\d\d?")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|合计|总计", re.IGNORECASE)
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．－", "0123456789.-")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
@@ -129,7 +132,7 @@ class Table:
         for index, cell in enumerate(cells):
             try:
                 if not (allow_blank and cell.casefold() in NO_VALUE):
-                    values[index] = _number(cell, mark)
+                    values[index] = _number(cell.translate(_FULL_WIDTH), mark)
             except ValueError as error:
                 raise InputError(f"{self.path}, line {self.lines[index]}, column {heading}: {error}") from error
         return values
@@ -154,7 +157,7 @@ def _is_rate(heading: str) -> bool:
 
 
 def read_table(path: PathLike, expect: Sequence[str] = ()) -> Table:
-    """Read a table, skipping titles and empty rows. A row that holds a heading in `expect` is taken as the header."""
+    """Read a table, without titles, empty rows and totals. A row that holds a heading in `expect` is the header."""
     return table_of(read_rows(Path(path), expect), Path(path), expect)
 
 
@@ -165,6 +168,8 @@ def table_of(rows: list[Row], path: Path, expect: Sequence[str] = ()) -> Table:
     first = rows[start][1]
     has_header = not all(is_number(cell) for cell in first if cell)
     body = [row for row in rows[start + has_header :] if not (has_header and row[1] == first)]
+    if len(body) > 1 and _TOTAL.fullmatch(body[-1][1][0]):
+        body.pop()
     width = len(first) if has_header else max(len(cells) for _, cells in body)
     for line, cells in body:
         if len(cells) > width:
@@ -192,11 +197,11 @@ def read_rows(path: Path, expect: Sequence[str] = ()) -> list[Row]:
 
 def folded(name: str) -> str:
     """The same for names that people take as one: whatever the letter case, and the kind or number of spaces."""
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+    return bool(_NUMBER.fullmatch(cell)) and not _DATE.fullmatch(cell)
 
 
 def write_table(path: PathLike, columns: Mapping[str, Sequence[Any] | np.ndarray]) -> None:

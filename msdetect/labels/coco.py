@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import shapely
 
 from msdetect.core.grid import Grid
@@ -76,7 +77,7 @@ def _geometry(annotation: dict[str, Any], name: str) -> shapely.Geometry | None:
         return shapely.Point(points[:2]) if (points := annotation.get("keypoints")) else None
     if len(box) != 4:
         raise ValueError(f"a bbox has {len(box)} numbers instead of 4")
-    left, top, width, height = map(float, box)
+    left, top, width, height = np.asarray_chkfinite([float(value) for value in box])
     shape = shapely.box(left, top, left + width, top + height) if width or height else shapely.Point(left, top)
     attributes = annotation.get("attributes")
     return turned(shape, float(attributes.get("rotation") or 0)) if isinstance(attributes, dict) else shape  # CVAT's.

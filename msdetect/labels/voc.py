@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+import numpy as np
 import shapely
 from shapely.affinity import scale
 
@@ -50,7 +51,7 @@ def _voc_shape(entry: Element) -> shapely.Geometry | None:
 
 
 def _numbers(element: Element, *children: str) -> list[float]:
-    return [float(element.findtext(child, "").replace(",", ".")) for child in children]
+    return np.asarray_chkfinite([float(element.findtext(child, "").replace(",", ".")) for child in children]).tolist()
 
 
 def _read_cvat_image(image: Element, path: Path) -> Drawing:

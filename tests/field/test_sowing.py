@@ -55,7 +55,7 @@ def test_a_workbook_that_lacks_a_plot(tmp_path):
     [
         "plot,Seeds (per m2),Seeds per plot\nA,7,50\nB,7,60\n",
         "plot,Seeds (g),Seeds/plot\nA,7,50\nB,7,60\n",
-        "plot,sown,seeds\nA,2026-05-01,50\nB,2026-05-01,60\n",
+        "plot,sown,seeds\nA,01.05.2026,50\nB,2026-05-01,60\n",
         "id,name,seeds\n1,A,50\n2,B,60\n",
         "小区,播种数\nA,50\nB,60\n",
         "试验一\n编号,小区号,播种量（kg/亩）,播种粒数（粒）\n1,A,2,50\n2,B,2,60\n",

@@ -28,6 +28,7 @@ def table_from(tmp_path, text, encoding="utf-8", **options):
         "plot\tyield\n\n007\t1,5\n\t\n8\t20",
         "Trial 3, north side\n\nplot;yield\n007;1,5\n8;20\n",
         "Trial;North\nplot;yield\n007;1,5\n8;20\n",
+        "plot,yield\n007,１．５\n8,２０\nTotal,21.5\n",
         "sep=;\nplot;yield;\n007;1.5;\n8;20;\n",
         ' plot , yield \r"007", "1,5"\r8, 20\r',
         ",plot,yield\n,007,1.5\n,plot,yield\n,8,20\n",

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from msdetect.imagery.sources import open_scene
 from msdetect.labels.coverage import ground_of_labels
 from msdetect.labels.dataset import NoLabels, find_imagery, find_labelled
 from msdetect.labels.folders import own_split
+from msdetect.labels.links import FORMAT_VERSION
 from msdetect.labels.merging import merge_plants
 from msdetect.labels.patches import cropped, list_patches, patches_of, read_patch, save_patch, write_patch
 from msdetect.rasters.provenance import Provenance
@@ -287,6 +289,15 @@ def test_a_replaced_mosaic_gets_none_of_the_old_patches(patches, version):
     (project / "last year.tif").write_bytes(old)
     counts = {item.scene.path.stem: len(item.labels.plants) for item in find_labelled(project)}
     assert counts == {"a": 2, "last year": 9}
+
+
+@pytest.mark.parametrize(("sample", "plants"), [("1", 40), (f"{FORMAT_VERSION}/patch", 6)])
+def test_stored_patches_find_their_renamed_image(tmp_path, sample, plants):
+    stored = Path(__file__).parents[1] / "stored" / sample
+    shutil.copytree(stored / "labels", tmp_path / "labels")
+    shutil.copy(stored / "field.tif", tmp_path / "renamed.tif")
+    (found,) = find_labelled(tmp_path)
+    assert (found.scene.path.name, len(found.labels.plants)) == ("renamed.tif", plants)
 
 
 def test_a_patch_whose_image_is_gone_spares_the_other_labels(patches):

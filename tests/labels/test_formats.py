@@ -277,6 +277,7 @@ def test_labels_on_a_turned_photograph(tmp_path, orientation, is_turned):
         ("a.json", '{"shapes": [{"label": "a"', "not valid JSON"),
         ("a.json", '{"shapes": [{"label": "a"}]}', "'points' is missing"),
         ("a.json", '{"shapes": [{"shape_type": "point", "points": [[NaN, 1]]}]}', "not a number"),
+        ("a.json", coco(bbox=[float("nan"), 1, 5, 5]), "damaged entry"),
         ("a.json", '{"shapes": [], "imageWidth": 100, "imageHeight": 60}', "drawn on an image of 100 × 60"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><annotation>&b;</annotation>', "not plain, valid XML"),
         ("a.xml", "<annotations><track/></annotations>", "video tracks"),
