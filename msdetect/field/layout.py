@@ -1,6 +1,7 @@
 """Plots in rows and columns: drawn from four corners, or recognised from their shapes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import shapely
@@ -20,13 +21,13 @@ def plot_grid(
     row_alleys: Sequence[float] = (0,),
     column_alleys: Sequence[float] = (0,),
     serpentine: bool = False,
+    first_plot: int = 1,
 ) -> Areas:
     """Plots that fill (4, 2) corners. Row 1 runs from the first corner to the second.
 
     Alleys are in metres, or in the corners' unit where there is no CRS. Their widths repeat as often as needed.
     """
-    if rows < 1 or columns < 1 or rows * columns > MAX_PLOTS:
-        raise InputError(f"{rows} rows of {columns} columns are not 1 to {MAX_PLOTS:,} plots. Change one of them.")
+    check_plot_count(rows, columns)
     if not shapely.is_valid(shapely.Polygon(corners)):  # Given like lines of text, and not round the field.
         corners = corners[[0, 1, 3, 2]]
     outline = shapely.Polygon(corners)
@@ -35,14 +36,45 @@ def plot_grid(
     sides = _side_lengths(corners, crs)
     across = _spans(columns, column_alleys, sides[[0, 2]].mean(), "columns")
     down = _spans(rows, row_alleys, sides[[1, 3]].mean(), "rows")
-    row, column = np.divmod(np.arange(rows * columns), columns)
-    if serpentine:
-        column = np.where(row % 2, columns - 1 - column, column)
-    u, v = across[column][:, [0, 1, 1, 0], None], down[row][:, [0, 0, 1, 1], None]
+    u, v = across[None, :, [0, 1, 1, 0], None], down[:, None, [0, 0, 1, 1], None]
     first, second, third, fourth = corners
     shapes = shapely.polygons((first + (second - first) * u) * (1 - v) + (fourth + (third - fourth) * u) * v)
-    numbers = {"plot": np.arange(len(row)), "row": row, "column": column}
-    return Areas(shapes, {name: [str(n + 1) for n in values] for name, values in numbers.items()}, crs)
+    return numbered_plots(shapes, crs, first_plot, serpentine)
+
+
+def check_plot_count(rows: int, columns: int) -> None:
+    if rows < 1 or columns < 1 or rows * columns > MAX_PLOTS:
+        raise InputError(f"{rows} rows of {columns} columns are not 1 to {MAX_PLOTS:,} plots. Change one of them.")
+
+
+def numbered_plots(shapes: np.ndarray, crs: str | None, first_plot: int = 1, serpentine: bool = False) -> Areas:
+    """A (rows, columns) array of polygons as plots with a `plot`, `row` and `column`, numbered row by row.
+
+    A place that holds None is left out, but uses up its number.
+    """
+    row, column = np.indices(shapes.shape).reshape(2, -1)
+    if serpentine:
+        column = np.where(row % 2, shapes.shape[1] - 1 - column, column)
+    kept = np.flatnonzero(shapely.is_geometry(shapes[row, column]))
+    row, column = row[kept], column[kept]
+    numbers = {"plot": (kept, first_plot), "row": (row, 1), "column": (column, 1)}
+    attributes = {name: [str(first + n) for n in values.tolist()] for name, (values, first) in numbers.items()}
+    return Areas(shapes[row, column], attributes, crs)
+
+
+def with_margin(plots: Areas, margin: float) -> Areas:
+    """The plots less a margin on every side, in metres, or in their own unit where there is no CRS."""
+    if not margin:
+        return plots
+    low, high = shapely.total_bounds(plots.shapes).reshape(2, 2)
+    sides = _side_lengths(np.array([low, (high[0], low[1]), high, (low[0], high[1])]), plots.crs)
+    metres = (sides[:2] + sides[2:]) / 2 / (high - low)
+    on_ground = shapely.transform(plots.shapes, lambda points: (points - low) * metres)
+    inner = shapely.buffer(on_ground, -margin, join_style="mitre")
+    if shapely.is_empty(inner).any():
+        narrowest = 2 * shapely.length(shapely.maximum_inscribed_circle(on_ground[shapely.is_empty(inner)][0]))
+        raise InputError(f"A margin of {margin:g} leaves nothing of a plot {narrowest:.2g} wide. Make it smaller.")
+    return replace(plots, shapes=shapely.transform(inner, lambda points: points / metres + low))
 
 
 def rows_and_columns(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,117 @@
+"""Finding the plots of a trial in its imagery."""
+
+import numpy as np
+import shapely
+
+from msdetect.core.areas import Areas
+from msdetect.core.errors import InputError, some_of
+from msdetect.core.notes import inform
+from msdetect.field.layout import check_plot_count, numbered_plots
+from msdetect.formats.shapes import ShapeSource, as_areas
+from msdetect.imagery.scene import Scene
+from msdetect.options.plots import PlotsOptions
+from msdetect.trials.cover import CoverMap, read_cover
+from msdetect.trials.direction import find_directions
+from msdetect.trials.fitting import fit_plots
+from msdetect.trials.lattice import Lattice, Survey, survey_trial
+
+_NEARLY_WHOLE, _WHOLE = 0.85, 0.97  # Shares of a plot that have imagery. The first will do in line with a whole one.
+
+
+def find_plots(
+    scene: Scene,
+    rows: int | None = None,
+    columns: int | None = None,
+    *,
+    boundary: ShapeSource | None = None,
+    first_plot: int = 1,
+    start: str = "top-left",
+    serpentine: bool = False,
+) -> Areas:
+    """Find the plots of a field trial from its foliage. No model is needed, and nothing is written.
+
+    The trial may lie at any angle and have uneven alleys, but its plots must be of one size. Each plot is fitted to
+    its own plants, and one that failed keeps its place. Plots that the edge of the imagery cuts are left out, unless
+    both `rows` and `columns` are given.
+
+    Args:
+        scene: The imagery, from `open_scene`.
+        rows: The number of rows of plots, if known. Rows follow each other down the image, unless the numbers
+            fit only the other way round.
+        columns: The number of plots in a row, if known.
+        boundary: Polygons outside which nothing is looked at: a file, shapely shapes or a GeoDataFrame.
+        first_plot: The number of the first plot.
+        start: The corner of the image at which plots, rows and columns start, such as "bottom-left".
+        serpentine: Whether every second row is numbered backwards.
+
+    Returns:
+        A polygon for each plot, in the scene's CRS or else its pixels, with the attributes `plot`, `row` and `column`.
+
+    Raises:
+        InputError: The scene shows no plots, or none in the numbers given.
+    """
+    PlotsOptions(rows=rows, columns=columns, first_plot=first_plot, start=start)  # Checks the values.
+    check_plot_count(rows or 1, columns or 1)
+    cover = read_cover(scene, None if boundary is None else as_areas(boundary))
+    cover = cover.turned(*find_directions(cover))
+    lattice, is_sideways = _choose(survey_trial(cover), rows, columns, scene)
+    boxes, has_failed = fit_plots(cover, lattice)
+    seen = cover.means(lattice.boxes.reshape(-1, 2, 2))[1].reshape(has_failed.shape)
+    is_whole = seen >= _WHOLE
+    is_kept = (seen >= _NEARLY_WHOLE) & is_whole.any(axis=0) & is_whole.any(axis=1)[:, None] | bool(rows and columns)
+    if (is_kept & ~has_failed).sum() < is_kept.sum() / 2 or is_kept.sum() < (1 if rows or columns else 2):
+        raise _no_plots(scene)
+
+    places = np.arange(is_kept.size).reshape(is_kept.shape)
+    places = places[:: -1 if start.startswith("bottom") else 1, :: -1 if start.endswith("right") else 1]
+    places = places.T if is_sideways else places
+    in_order = is_kept.flat[places]
+    places = places[np.ix_(in_order.any(axis=1) | bool(rows), in_order.any(axis=0) | bool(columns))]
+    shapes = np.where(is_kept, _outlines(boxes, is_whole, cover, scene), None)
+    plots = numbered_plots(shapes.flat[places], None, first_plot, serpentine)
+    _note(lattice, plots, numbered_plots(np.where(has_failed, shapes, None).flat[places], None, first_plot, serpentine))
+    return plots.on_map(scene.grid)
+
+
+def _choose(survey: Survey | None, rows: int | None, columns: int | None, scene: Scene) -> tuple[Lattice, bool]:
+    """The lattice, and whether its rows follow each other across the image and not down it."""
+    if survey is None:
+        raise _no_plots(scene)
+    orders = dict.fromkeys([(columns, rows), (rows, columns)])
+    fits = [(lattice, bool(turn)) for turn, counts in enumerate(orders) if (lattice := survey.lattice(*counts))]
+    if fits:
+        return max(fits, key=lambda fit: fit[0].quality * (0.9 if fit[1] else 1))
+    if (seen := survey.lattice()) is None:
+        raise _no_plots(scene)
+    raise InputError(
+        f"{scene.path} shows {len(seen.boxes)} rows of {len(seen.boxes[0])} plots, which does not fit the numbers "
+        "given. Correct --rows and --columns or leave them out, or leave out guard plots with --boundary."
+    )
+
+
+def _outlines(boxes: np.ndarray, is_whole: np.ndarray, cover: CoverMap, scene: Scene) -> np.ndarray:
+    """Polygons in the scene's pixels. A whole plot's border ends with the image, or it would get no count."""
+    x, y = cover.to_pixels @ (boxes[..., 0, [0, 1, 1, 0]], boxes[..., 1, [0, 0, 1, 1]])
+    shapes, frame = shapely.polygons(np.stack([x, y], axis=-1)), shapely.box(*scene.grid.window)
+    sticks_out = is_whole & ~shapely.contains(frame, shapes)
+    shapes[sticks_out] = shapely.intersection(frame, shapes[sticks_out])
+    return shapes
+
+
+def _note(lattice: Lattice, plots: Areas, failed: Areas) -> None:
+    if lattice.is_single_rows:
+        inform("plots-single-rows", "Each crop row was taken as a plot. If plots have more, give --rows and --columns.")
+    if not all(division.is_seen for division in lattice.divisions):
+        inform("plots-divided-evenly", "Some plots have no alley between them, so they were divided by their number.")
+    if cut := lattice.boxes[..., 0, 0].size - len(plots):
+        inform("plots-cut", "The edge of the imagery cuts {plots} of the plots, which were left out.", plots=cut)
+    if len(failed):
+        names = some_of(failed.attributes["plot"])
+        inform("plots-failed", "These plots have little or no crop, and keep their places: {plots}.", plots=names)
+
+
+def _no_plots(scene: Scene) -> InputError:
+    return InputError(
+        f"No plots were found in {scene.path}: it shows no whole plots of one size with alleys between them. "
+        "If it holds a trial, give --rows and --columns, or the trial's outline with --boundary, or its --corners."
+    )
