@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter, maximum_filter
 
 from msdetect.field.plane import Finder, sample
 
@@ -106,8 +106,9 @@ def _likely_shifts(source: np.ndarray, target: Finder, step: float, reach: float
     half = int(reach / cell) + 1
     offsets = (target.positions[second] - source[first]) / cell + half * (1 + 1j)
     cells = np.rint(offsets.imag).astype(int) * (2 * half + 1) + np.rint(offsets.real).astype(int)
-    votes = gaussian_filter(np.bincount(cells, minlength=(2 * half + 1) ** 2).reshape(2 * half + 1, -1) * 1.0, 1.5)
-    y, x = np.nonzero((votes == maximum_filter(votes, 11)) & (votes > 0))
+    votes = np.bincount(cells, minlength=(2 * half + 1) ** 2).reshape(2 * half + 1, -1)
+    votes = cv2.GaussianBlur(votes.astype(float), (0, 0), 1.5)
+    y, x = np.nonzero((votes == cv2.dilate(votes, np.ones((11, 11), np.uint8))) & (votes > 0))
     return ((x - half + 1j * (y - half)) * cell)[np.argsort(-votes[y, x])[:_RIVALS]]
 
 

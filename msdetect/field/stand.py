@@ -1,31 +1,20 @@
-"""A count's plants, sorted into plots and rows, with the gaps between them."""
+"""Finding the rows of a count, and the places in them that have no plant."""
 
-import logging
-from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+import shapely
 
+from msdetect.core.areas import Areas
 from msdetect.core.count import Count
 from msdetect.core.errors import InputError
-from msdetect.field.gaps import Gaps, find_gaps, spacing_indices
+from msdetect.core.notes import collect_notes, warn
+from msdetect.field.gaps import find_gaps
 from msdetect.field.ground import pixel_size
 from msdetect.field.plane import as_points
 from msdetect.field.plots import Plots
-from msdetect.field.rows import Rows, find_rows
-
-logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, eq=False)
-class Stand:
-    """Rows and gaps are in the grid's pixels times `scale`: in metres, where the imagery has a scale."""
-
-    scale: np.ndarray
-    rows: Rows
-    gaps: Gaps
-
-    def pixels(self, positions: np.ndarray) -> np.ndarray:
-        return as_points(positions) / self.scale
+from msdetect.field.rows import find_rows
+from msdetect.field.stand_map import OFF_ROW, Blocks, Gaps, Rows, Stand
 
 
 def check_spacings(count: Count, row_spacing: float | None, plant_spacing: float | None) -> None:
@@ -42,43 +31,52 @@ def check_spacings(count: Count, row_spacing: float | None, plant_spacing: float
 
 
 def find_stand(
-    count: Count, plots: Plots | None = None, row_spacing: float | None = None, plant_spacing: float | None = None
-) -> Stand | None:
-    """None, with a remark, for a count map and for plants that stand in no rows. Gaps are sought only in plots."""
-    if count.plants is None:
-        logger.warning(
-            "Rows, gaps and survival need a detector: this count is a regressor's map, with no plants in it."
-        )
-        return None
+    count: Count,
+    plots: Plots | None = None,
+    *,
+    sown: Areas | None = None,
+    bare_ground: Literal["failed", "unsown"] | None = None,
+    row_spacing: float | None = None,
+    plant_spacing: float | None = None,
+    density: float | None = None,
+    planted: int | np.ndarray | None = None,
+) -> Stand:
+    """Find the rows of a count, and the places in them that have no plant."""
     scale = pixel_size(count.grid)
-    rows = find_rows(count.plants.centres * scale, row_spacing)
-    if rows is None:
-        advice = " Check --row-spacing, or leave it out." if row_spacing else ""
-        logger.warning("The plants do not stand in rows that can be traced, so no gaps or weeds are marked.%s", advice)
-        return None
+    centres = np.empty((0, 2)) if count.plants is None else count.plants.centres
+    row_of_plant, distances = np.full(len(centres), OFF_ROW), np.full(len(centres), np.nan)
+    none, nowhere = np.empty(0, int), np.empty((0, 2))
+    with collect_notes() as notes:
+        traced = find_rows(centres * scale, row_spacing)
+        if traced is None:
+            if count.plants is None:
+                warn("rows-need-detector", "Rows, gaps and survival need a detector: this count is a regressor's map.")
+            else:
+                warn("no-rows", "The plants do not stand in rows that can be traced, so no gaps are marked.")
+            empty = Blocks(*[none] * 6), Rows(*[none] * 7), Gaps(np.empty((0, 2, 2)), none, none, none)
+            return Stand(count.grid, *empty, centres, row_of_plant, distances, nowhere, nowhere, none, None, (*notes,))
 
     def parcels(points: np.ndarray) -> np.ndarray:
         is_covered = count.covered.locate(points / scale) >= 0
         return np.where(is_covered, 0 if plots is None else plots.areas.locate(points / scale), -1)
 
-    gaps = find_gaps(rows, plant_spacing, parcels)
-    _warn_of_doubts(rows, gaps, plant_spacing)
-    return Stand(scale, rows, gaps)
-
-
-def _warn_of_doubts(rows: Rows, gaps: Gaps, plant_spacing: float | None) -> None:
-    if rows.weed_share > 0.15:
-        logger.warning(
-            "%.0f%% of the plants are off the rows. They may be weeds, or crop in rows too short or uneven to trace.",
-            100 * rows.weed_share,
-        )
-    if not plant_spacing and (spacing_indices(gaps.distances, gaps.plant_spacing)["quality_of_feed_index"] or 0) < 65:
-        logger.warning("The spacing is so uneven that the missing plants are a rough guess. Give --plant-spacing.")
-    if rows.is_grid:
-        logger.warning("The plants stand on a grid, so the rows could as well be drawn in another direction.")
-    if plant_spacing and not 0.75 < gaps.usual_distance / plant_spacing < 1.33:
-        logger.warning(
-            "Most plants are %.2f m apart, not the %g m given. Gaps are counted at the spacing given.",
-            gaps.usual_distance,
-            plant_spacing,
-        )
+    found = find_gaps(traced, plant_spacing, parcels)
+    row_of_plant[traced.plant], distances[traced.plant] = traced.row, found.distances
+    points, size = as_points(traced.centre) / scale, len(traced)
+    lines = shapely.linestrings(points.repeat(2, axis=0), indices=traced.row.repeat(2))
+    rows = Rows(
+        shapely.multilinestrings(lines[:, None]),
+        np.zeros(size, int),
+        plots.areas.locate(points[np.searchsorted(traced.row, np.arange(size))]) if plots else np.full(size, -1),
+        np.arange(size) + 1,
+        np.bincount(traced.row),
+        np.bincount(found.row, found.missing, size).astype(int),
+        (np.bincount(traced.row) + np.bincount(found.row, found.missing, size)) * found.plant_spacing,
+    )
+    direction = (np.degrees(np.angle(np.sum(traced.along**2))) / 2 + 90) % 180
+    outline = shapely.linestrings(points).convex_hull
+    block = outline, direction, traced.spacing, found.plant_spacing, len(points), len(found.replant)
+    ends = np.stack([as_points(found.start), as_points(found.end)], axis=1) / scale
+    gaps = Gaps(ends, found.row, found.missing, np.abs(found.end - found.start))
+    blocks, replant = Blocks(*(np.array([value]) for value in block)), as_points(found.replant) / scale
+    return Stand(count.grid, blocks, rows, gaps, centres, row_of_plant, distances, replant, nowhere, none, None, ())

@@ -43,14 +43,14 @@ class Pairing:
         return self.later.grid.to_pixels(grid.to_map(as_points(positions) / pixel_size(grid)), grid.crs)
 
     def offset(self) -> dict[str, float] | None:
-        """Where the later flight lies against the first: metres east and north, or pixels; degrees clockwise."""
+        """Where the later flight lies against the first: east and north, or right and down; degrees clockwise."""
         from pyproj import Geod
 
         if self.alignment is None:
             return None
         shift, grid = self.alignment.shift, self.first.grid
-        degrees = self.alignment.degrees * (-np.sign(grid.transform.determinant) if grid.crs else 1)
-        if grid.crs is None:
+        degrees = self.alignment.degrees * (-np.sign(grid.transform.determinant) if grid.is_on_earth else 1)
+        if not grid.is_on_earth:
             return {"distance": abs(shift), "right": shift.real, "down": shift.imag, "degrees": degrees}
         ends = grid.to_map(as_points(np.array([0, shift])) / pixel_size(grid), LONGITUDE_LATITUDE)
         bearing = np.radians(Geod(ellps="WGS84").inv(*ends.ravel())[0])
@@ -60,16 +60,24 @@ class Pairing:
 
 @dataclass(frozen=True, eq=False)
 class Fates:
-    """Indices of plants on the ground that both flights cover."""
+    """What became of the crop on the ground that both flights cover, as indices into each count's `plants`."""
 
     survived: np.ndarray  # (m, 2): in the first flight and in the later one.
     lost: np.ndarray  # In the first flight.
     new: np.ndarray  # In the later flight.
     growth: np.ndarray  # Of each survivor's width, as a percentage; NaN for points.
 
+    def among(self, first: np.ndarray, later: np.ndarray) -> "Fates":
+        """Only of the plants chosen by a mask for each flight. A survivor is chosen where it first stood."""
+        is_kept = first[self.survived[:, 0]]
+        return Fates(
+            self.survived[is_kept], self.lost[first[self.lost]], self.new[later[self.new]], self.growth[is_kept]
+        )
+
 
 def pair(first: Count, later: Count) -> Pairing:
-    if (first.grid.crs is None) != (later.grid.crs is None):
+    """Align two counts of one field by their crop. Counts that share no ground are refused."""
+    if first.grid.is_on_earth != later.grid.is_on_earth or (first.grid.crs is None) != (later.grid.crs is None):
         raise InputError(
             f"Only one of {first.source} and {later.source} is georeferenced, so they cannot be compared. "
             "Use georeferenced mosaics for every date."
@@ -78,8 +86,8 @@ def pair(first: Count, later: Count) -> Pairing:
     outlines = shapely.transform(shapely.envelope(later.covered.shapes), plain.to_first)
     if not shapely.STRtree(first.covered.shapes).query(outlines, "intersects").size:
         raise InputError(
-            f"{first.source} and {later.source} share no ground. Several results must be dates of one field; "
-            "report different fields one at a time."
+            f"{first.source} and {later.source} share no ground, so they cannot be dates of one field. "
+            "Leave out --combine to report them side by side."
         )
     if first.plants is None or later.plants is None:
         return plain
@@ -88,7 +96,8 @@ def pair(first: Count, later: Count) -> Pairing:
         lambda positions: _holds(first.covered, as_points(positions) / scale),
         lambda positions: _holds(later.covered, plain.off_ground(positions)),
     )
-    positions = as_complex(first.plants.centres * scale), plain.on_ground(later.plants.centres)
+    earlier, then = first.plants.centres[first.is_crop], later.plants.centres[later.is_crop]
+    positions = as_complex(earlier * scale), plain.on_ground(then)
     return replace(plain, alignment=align(*positions, covers, _REACH_METRES if first.grid.crs else 0))
 
 
@@ -98,11 +107,10 @@ def follow(pairing: Pairing) -> Fates | None:
     if pairing.alignment is None or first.plants is None or later.plants is None:
         return None
     scale, moved = pixel_size(first.grid), pairing.to_first(later.plants.centres)
-    survived = match_points(first.plants.centres * scale, moved * scale, pairing.alignment.radius)
-    gone, come = (
-        np.delete(np.arange(len(first.plants)), survived[:, 0]),
-        np.delete(np.arange(len(moved)), survived[:, 1]),
-    )
+    old, new = np.flatnonzero(first.is_crop), np.flatnonzero(later.is_crop)
+    pairs = match_points(first.plants.centres[old] * scale, moved[new] * scale, pairing.alignment.radius)
+    survived = np.column_stack([old[pairs[:, 0]], new[pairs[:, 1]]])
+    gone, come = np.delete(old, pairs[:, 0]), np.delete(new, pairs[:, 1])
     before, after = plant_widths(first)[survived[:, 0]], plant_widths(later)[survived[:, 1]]
     return Fates(
         survived,

@@ -1,90 +1,68 @@
-"""Each plant's canopy area and mean vegetation indices, read from the imagery inside its box."""
-
-from collections.abc import Callable
-from contextlib import suppress
+"""Foliage and vegetation indices, for each plant and for each plot."""
 
 import numpy as np
+import shapely
 
-from msdetect.core.bands import INDICES
-from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
-from msdetect.field.plane import chunks, sample
+from msdetect.field.ground import ratio
+from msdetect.imagery.foliage import Foliage, available_indices
 from msdetect.imagery.scene import Scene
+from msdetect.reporting.masks import numbers_of
 
-_SAMPLES = 14  # A box is sampled at this many places each way.
-_BLOCK = 1024  # In the pixels that are read.
-_MOST_SOIL = {"NDVI": 0.45, "NDRE": 0.2, "GNDVI": 0.45, "EXG": 0.15}  # Above these, it is foliage in any field.
-
-
-def available_indices(scene: Scene) -> list[str]:
-    found: list[str] = []
-    for index in INDICES:
-        with suppress(InputError):
-            found += scene.resolve([index])
-    return found
+_BLOCK = 1024
+_LARGE_PLOT = 1e6  # Plots of more pixels are measured at half size.
 
 
-def measure_canopies(scene: Scene, plants: Plants, indices: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Square pixels of foliage in each box, and (plants, indices) means over that foliage; NaN where there is none.
+def plant_canopies(foliage: Foliage, plants: Plants) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The square pixels of foliage in each plant's box, and each index's mean over it. Points get NaN."""
+    indices = available_indices(foliage.scene)
+    measured = np.full((1 + len(indices), len(plants)), np.nan)
+    measured[:, ~plants.is_point] = foliage.in_boxes(plants.boxes[~plants.is_point], indices)
+    return measured[0] * plants.sizes.prod(axis=1), dict(zip(map(str.lower, indices), measured[1:]))
 
-    The first index tells foliage from soil, by one threshold for the scene.
+
+def plot_canopies(scene: Scene, foliage: Foliage | None, plots: np.ndarray) -> dict[str, np.ndarray]:
+    """One value for each of the `plots`, which are polygons in the scene's pixels, by heading.
+
+    `plot_ndvi` and the like are means over the whole plot. With `foliage`, there are also `cover_percent`, and
+    `mean_ndvi` and the like over the foliage alone.
     """
-    shrink = max(1, int(np.median(plants.sizes) / _SAMPLES))
-    cells = (plants.centres // (_BLOCK * shrink)).astype(int)
-    keys = cells[:, 1] * (scene.grid.width + 1) + cells[:, 0]
-    order = np.argsort(keys, kind="stable")
-    blocks = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+    indices = available_indices(scene)
+    if not indices:
+        return {}
+    shrink = 2 if np.median(shapely.area(plots)) > _LARGE_PLOT else 1
+    blocks, tree = scene.grid.window.blocks(_BLOCK * shrink, _BLOCK * shrink), shapely.STRtree(plots)
 
-    def around(block: np.ndarray) -> np.ndarray:
-        some = plants[block[sample(len(block), 200)]]
-        return _reader(scene, Plants.from_centres(some.centres, 1.6 * some.sizes), indices[:1], shrink)(slice(None))
+    def sums_in(block: Window) -> tuple[np.ndarray, np.ndarray]:
+        """The plots in a block, and for each the sums of 1 and of every index: over all pixels, and over foliage."""
+        inside = tree.query(shapely.box(*block), "intersects")
+        if not len(inside):
+            return inside, np.empty((2, 1 + len(indices), 0))
+        shape = -(-block.height // shrink), -(-block.width // shrink)
+        planes = foliage.read(block, shape, indices) if foliage else _without_foliage(scene, block, shape, indices)
+        plot = np.where(np.isfinite(planes[0]), numbers_of(plots[inside], block, shape), 0)
+        group = (2 * plot + (planes[0] == 1)).ravel()
+        sums = [np.bincount(group, weights, 2 * len(inside) + 2) for weights in (None, *map(np.ravel, planes[1:]))]
+        soil, leaves = np.reshape(sums, (len(sums), -1, 2))[:, 1:].transpose(2, 0, 1)
+        return inside, np.array([soil + leaves, leaves])
 
-    values = np.concatenate([around(blocks[i]).ravel() for i in sample(len(blocks), 6)])
-    threshold = min(_otsu(values[np.isfinite(values)]), _MOST_SOIL[indices[0]])
-    areas, means = np.full(len(plants), np.nan), np.full((len(plants), len(indices)), np.nan)
-
-    def measure(block: np.ndarray) -> None:
-        read = _reader(scene, plants[block], indices, shrink)
-        for part in chunks(len(block), 2048):
-            samples = read(part)
-            is_leaf = samples[0] > threshold
-            leaves = is_leaf.sum(axis=1)
-            areas[block[part]] = leaves / _SAMPLES**2
-            means[block[part]] = (samples.sum(axis=2, where=is_leaf) / np.where(leaves, leaves, np.nan)).T
-
-    for _ in track(ordered_map(measure, blocks), "Measuring canopies", len(blocks)):
-        pass
-    areas[plants.is_point], means[plants.is_point] = np.nan, np.nan
-    return areas * plants.sizes.prod(axis=1), means
-
-
-def _reader(scene: Scene, plants: Plants, indices: list[str], shrink: int) -> Callable[[slice], np.ndarray]:
-    """Read the ground under some plants. The result gives (indices, plants, samples) for a slice of them."""
-    limit = np.array([scene.grid.width, scene.grid.height])
-    low = (plants.boxes[:, :2].min(axis=0) // shrink * shrink).clip(0, limit - 1).astype(int)
-    high = (np.ceil(plants.boxes[:, 2:].max(axis=0) / shrink) * shrink).clip(low + 1, limit).astype(int)
-    size = -((low - high) // shrink)
-    pixels = scene.read(Window(*low.tolist(), *high.tolist()), indices, (int(size[1]), int(size[0])))
-    data = pixels.data if pixels.valid is None else np.where(pixels.valid, pixels.data, np.float32("nan"))
-    shares = ((np.arange(_SAMPLES) + 0.5) / _SAMPLES)[:, None]
-
-    def read(part: slice) -> np.ndarray:
-        places = (plants.boxes[part, None, :2] + plants.sizes[part, None] * shares - low) * size / (high - low)
-        x, y = places.clip(0, size - 1).astype(int).transpose(2, 0, 1)
-        return data[:, y[:, :, None], x[:, None, :]].reshape(len(indices), len(x), -1)
-
-    return read
+    totals = np.zeros((2, 1 + len(indices), len(plots)))
+    for inside, sums in track(ordered_map(sums_in, blocks), "Measuring cover", len(blocks)):
+        totals[..., inside] += sums
+    (pixels, *over_plot), (leaves, *over_leaves) = totals
+    names = [index.lower() for index in indices]
+    columns = {f"plot_{name}": ratio(total, pixels) for name, total in zip(names, over_plot)}
+    if foliage is None:
+        return columns
+    means = {f"mean_{name}": ratio(total, leaves) for name, total in zip(names, over_leaves)}
+    return {"cover_percent": 100 * ratio(leaves, pixels)} | means | columns
 
 
-def _otsu(values: np.ndarray) -> float:
-    """The level that best splits values into two groups (Otsu 1979)."""
-    if len(values) < 2:
-        return np.inf
-    ordered = np.sort(values).astype(float)
-    below = np.arange(1, len(ordered))
-    excess = np.cumsum(ordered - ordered.mean())[:-1]
-    split = int(np.argmax(excess**2 / (below * below[::-1])))
-    return float(ordered[split : split + 2].mean())
+def _without_foliage(scene: Scene, window: Window, shape: tuple[int, int], indices: list[str]) -> np.ndarray:
+    """What `Foliage.read` would give if every pixel were soil."""
+    pixels = scene.read(window, indices, shape)
+    soil = np.zeros(shape) if pixels.valid is None else np.where(pixels.valid, 0, np.nan)
+    return np.concatenate([soil[None], pixels.data])

@@ -1,119 +1,200 @@
-"""A survey as map layers and tables."""
+"""The tables and map layers of a report. Those of several fields are joined, with a column that names the scene."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
 
+from msdetect.core.errors import listed
 from msdetect.core.grid import Grid
+from msdetect.core.notes import inform
 from msdetect.core.plants import Plants
-from msdetect.field.plane import ranks_in_runs
-from msdetect.field.stand import Stand
+from msdetect.field.stand_map import OFF_ROW, Stand, Zones
 from msdetect.formats.tables import write_table
-from msdetect.formats.vectors import write_features
-from msdetect.reporting.layers import map_points, map_shapes
-from msdetect.reporting.plot_tables import Columns, write_field_book, write_plots
-from msdetect.reporting.survey import Survey
+from msdetect.reporting.field_book import field_book_table, write_field_book
+from msdetect.reporting.layers import Layer
+from msdetect.reporting.plot_columns import long_table, mean_and_spread, wide_table
+from msdetect.reporting.survey import SIZE_CLASSES, Survey, size_limits
+from msdetect.reporting.tables import Columns, line_count, rounded, stacked
 
-MOST_TABLE_PLANTS = 250_000  # More are slow to write and to open in a spreadsheet. The GeoPackage has them all.
+MOST_TABLE_LINES = 250_000  # More are slow to write and to open in a spreadsheet. The GeoPackage has them all.
+
+Files = Iterator[tuple[str, Layer | Columns]]  # One field's part of each file, by the file's name.
 
 
-def write_plot_files(folder: Path, survey: Survey, wide: Columns, long: Columns) -> None:
-    plots, first = survey.latest.plots, survey.flights[0]
-    assert plots is not None
-    write_plots(folder, wide, plots, survey.count.grid)
+def write_plot_files(folder: Path, name: str, surveys: Sequence[Survey], yield_per_plant: float | None) -> Columns:
+    """Write the plot tables of the report called `name`, and return the one in plots.csv."""
+    wide = {survey: wide_table(survey, yield_per_plant) for survey in surveys}
+
+    def files(survey: Survey) -> Files:
+        yield from (("plots.csv", wide[survey]), ("plots.xlsx", wide[survey]))
+        yield "plots.gpkg", Layer.on(survey.count.grid, survey.latest.plots.areas.shapes, wide[survey])
+        if len(survey.flights) > 1:
+            yield "plots_long.csv", long_table(survey)
+
+    _write(folder, surveys, files)
+    if books := [_field_book(survey, wide[survey]) for survey in surveys if survey.has_plots]:
+        write_field_book(folder, name, stacked(books))
+    return stacked([_named(wide[survey], survey, len(surveys)) for survey in surveys])
+
+
+def write_map_layers(folder: Path, surveys: Sequence[Survey]) -> None:
+    """Write the plants, rows, gaps, replant points, uncertain ground, poor zones and lost plants."""
+    _write(folder, surveys, _map_files)
+    unplaced = [survey.name for survey in surveys if not _shares_a_map(survey, surveys)]
+    if unplaced:
+        inform(
+            "scenes-not-on-map",
+            "{scenes} cannot be put on the same map as the other scenes, so only the tables hold them.",
+            scenes=listed(unplaced),
+        )
+
+
+def _write(folder: Path, surveys: Sequence[Survey], files: Callable[[Survey], Files]) -> None:
+    tables: dict[str, list[Columns]] = defaultdict(list)
+    layers: dict[str, list[Layer]] = defaultdict(list)
+    for survey in surveys:
+        for name, content in files(survey):
+            if not isinstance(content, Layer):
+                tables[name].append(_named(content, survey, len(surveys)))
+            elif name.endswith(".gpkg") and _shares_a_map(survey, surveys):
+                layers[name].append(replace(content, columns=_named(content.columns, survey, len(surveys))))
+            elif survey.count.grid.is_on_earth:  # KML and GPX, for a phone or a receiver, which shows only a name.
+                prefix = f"{survey.name} " if len(surveys) > 1 else ""
+                names = [prefix + name for name in content.columns["name"]]
+                layers[name].append(replace(content, columns=content.columns | {"name": names}))
+    for name, parts in tables.items():
+        if name != "plants.csv" or sum(map(line_count, parts)) <= MOST_TABLE_LINES:
+            write_table(folder / name, stacked(parts))
+    for name, pieces in layers.items():
+        Layer.join(pieces).write(folder / name)
+
+
+def _shares_a_map(survey: Survey, surveys: Sequence[Survey]) -> bool:
+    """One layer holds the scenes that are on Earth; if there are none, those in the first one's coordinates."""
+    grid = survey.count.grid
+    if grid.is_on_earth:
+        return True
+    return grid.crs == surveys[0].count.grid.crs and not any(other.count.grid.is_on_earth for other in surveys)
+
+
+def _named(table: Columns, survey: Survey, fields: int) -> Columns:
+    if fields == 1:
+        return table
+    renamed = {f"{h}_input" if h.casefold() == "scene" else h: values for h, values in table.items()}
+    return {"scene": [survey.name] * line_count(table)} | renamed
+
+
+def _field_book(survey: Survey, wide: Columns) -> Columns:
+    first, measure = survey.flights[0], "count" if survey.latest.is_counted else "cover_percent"
     if len(survey.flights) > 1:
-        write_table(folder / "plots_long.csv", long)
-        counts = {f"count_{flight.label}": wide[f"count_{flight.label}"] for flight in survey.flights}
+        headings = {f"{measure}_{flight.label}": f"{measure}_{flight.label}" for flight in survey.flights}
     else:
-        counts = {f"count_{first.count.date}" if first.count.date else "count": wide["count"]}
-    write_field_book(folder, first.count.source.stem, plots, survey.count.grid, counts)
+        headings = {f"{measure}_{first.count.date}" if first.count.date else measure: measure}
+    measured = {shown: wide[heading] for shown, heading in headings.items() if heading in wide}
+    return field_book_table(first.count.source.stem, survey.latest.plots, survey.count.grid, measured)
 
 
-def write_map_layers(folder: Path, survey: Survey) -> None:
+def _map_files(survey: Survey) -> Files:
     if survey.count.plants is not None:
-        _write_plants(folder, survey, survey.count.plants)
+        yield from _plants(survey, survey.count.plants)
     if survey.stand:
-        _write_rows(folder, survey, survey.stand)
-        _write_gaps(folder, survey, survey.stand)
-    _write_lost(folder, survey)
+        yield from _rows(survey, survey.stand)
+        yield from _gaps(survey, survey.stand)
+        yield from _uncertain(survey, survey.stand)
+    if survey.zones:
+        yield from _zones(survey, survey.zones)
+    first, latest = survey.flights[0], survey.latest
+    if latest.fates and latest.pairing and first.count.plants is not None:
+        places = latest.pairing.to_later(first.count.plants.centres[latest.fates.lost])
+        plot = _plot_column(survey, first.plot_of_crop[latest.fates.lost])
+        yield "lost.gpkg", Layer.of_points(survey.count.grid, places, plot or {"lost": np.ones(len(places), int)})
 
 
-def _write_plants(folder: Path, survey: Survey, plants: Plants) -> None:
-    grid, counted, fates = survey.count.grid, survey.latest.counted, survey.latest.fates
-    columns: dict[str, Any] = {}
-    if len(plants.names) > 1:
-        columns["class"] = np.array(plants.names, object)[plants.classes]
-    if counted:
-        columns["plot"] = _plot_names(survey, counted.plot_of_plant)
-    if survey.stand:
-        row = survey.stand.rows.of_each(len(plants)) + 1
-        columns |= {"row": row.astype(np.int32), "likely_weed": (row == 0).astype(np.int16)}
+def _plants(survey: Survey, plants: Plants) -> Files:
+    grid, fates = survey.count.grid, survey.latest.fates
+    columns: Columns = {"class": plants.class_names} if survey.class_names else {}
+    columns |= _plot_column(survey, survey.latest.counted.plot_of_plant)
+    if stand := survey.stand:
+        off_row = (stand.row_of_plant == OFF_ROW).astype(np.int16)
+        row = np.r_[stand.rows.number, 0][stand.row_of_plant.clip(-1)].astype(np.int32)
+        columns |= {"row": row, "off_row": off_row, "likely_weed": off_row}
     columns |= {name: values.round(4) for name, values in survey.traits.items()}
+    if len(survey.widths):
+        widths = survey.traits[f"size_{survey.units.length}"]
+        size_class = np.where(survey.count.is_crop & (widths > 0), np.digitize(widths, size_limits(survey.widths)), -1)
+        columns["size_class"] = np.array([*SIZE_CLASSES, ""], object)[size_class]
     if fates:
         columns["fate"], growth = np.full(len(plants), "", object), np.full(len(plants), np.nan)
         columns["fate"][fates.survived[:, 1]], columns["fate"][fates.new] = "survived", "new"
         growth[fates.survived[:, 1]] = fates.growth
         columns["growth_percent"] = growth.round(1)
-    if len(plants) <= MOST_TABLE_PLANTS:
-        write_table(folder / "plants.csv", _places(grid, plants.centres) | columns)
-    write_features(folder / "plants.gpkg", shapely.points(map_points(grid, plants.centres)), columns, grid.crs)
+    yield "plants.csv", _places(grid, plants.centres) | columns
+    yield "plants.gpkg", Layer.of_points(grid, plants.centres, columns or {"class": plants.class_names})
 
 
-def _write_rows(folder: Path, survey: Survey, stand: Stand) -> None:
-    """A row is drawn in several parts where a lane, an alley or nodata cuts it."""
-    rows, gaps, grid = stand.rows, stand.gaps, survey.count.grid
-    goes_on = np.isfinite(gaps.distances)
-    drawn = np.flatnonzero(goes_on | np.roll(goes_on, 1))
-    is_start = ~np.roll(goes_on, 1)[drawn]
-    parts = shapely.linestrings(stand.pixels(rows.centre[drawn]), indices=np.cumsum(is_start) - 1)
-    parts = shapely.simplify(parts, 0.05 * rows.spacing / stand.scale.max(), preserve_topology=False)
-    row, line = np.unique(rows.row[drawn[is_start]], return_inverse=True)
-    columns = {
-        "row": row + 1,
-        "plants": np.bincount(rows.row)[row],
-        "missing": np.bincount(gaps.row, gaps.missing, len(rows))[row].astype(int),
-        f"length_{survey.unit}": np.bincount(rows.row, np.nan_to_num(gaps.distances))[row].round(2),
+def _rows(survey: Survey, stand: Stand) -> Files:
+    rows, unit = stand.rows, survey.units.length
+    means, spreads = mean_and_spread(stand.row_of_plant.clip(-1), stand.distance_to_next, len(rows))
+    columns = _plot_column(survey, rows.plot) | {
+        "row": rows.number,
+        "block": rows.block + 1,
+        "plants": rows.plants,
+        "missing": rows.missing,
+        f"length_{unit}": rows.length.round(2),
+        f"mean_spacing_{unit}": means.round(3),
+        f"spacing_sd_{unit}": spreads.round(3),
     }
-    lines = shapely.multilinestrings(parts, indices=line) if len(parts) else parts
-    write_features(folder / "rows.gpkg", map_shapes(grid, lines), columns, grid.crs)
+    yield from (("rows.csv", columns), ("rows.gpkg", Layer.on(stand.grid, rows.line, columns)))
 
 
-def _write_gaps(folder: Path, survey: Survey, stand: Stand) -> None:
-    gaps, grid, plots = stand.gaps, survey.count.grid, survey.latest.plots
-    gap, rank = ranks_in_runs(gaps.missing)
-    places = stand.pixels(gaps.replant)
-    plot = {"plot": _plot_names(survey, plots.areas.locate(places))} if plots else {}
-    columns = {"gap": np.arange(len(gaps.row)) + 1, "row": gaps.row + 1} | {k: v[rank == 0] for k, v in plot.items()}
-    columns |= {"missing": gaps.missing, f"length_{survey.unit}": np.abs(gaps.end - gaps.start).round(3)}
-    ends = np.stack([map_points(grid, stand.pixels(end)) for end in (gaps.start, gaps.end)], axis=1)
-    write_features(folder / "gaps.gpkg", shapely.linestrings(ends), columns, grid.crs)
-    write_table(folder / "gaps.csv", columns | _places(grid, stand.pixels((gaps.start + gaps.end) / 2)))
+def _gaps(survey: Survey, stand: Stand) -> Files:
+    gaps, gap, grid = stand.gaps, stand.gap_of_replant, stand.grid
+    row, plot = stand.rows.number[gaps.row], _plot_column(survey, survey.plots_at(stand.replant))
+    first_places = np.cumsum(gaps.missing) - gaps.missing
+    columns = {"gap": np.arange(len(gaps)) + 1, "row": row} | {h: names[first_places] for h, names in plot.items()}
+    columns |= {"missing": gaps.missing, f"length_{survey.units.length}": gaps.length.round(3)}
+    yield "gaps.csv", columns | _places(grid, gaps.ends.mean(axis=1))
+    yield "gaps.gpkg", Layer.on(grid, shapely.linestrings(gaps.ends), columns)
 
-    points = shapely.points(map_points(grid, places))
-    write_features(folder / "replant.gpkg", points, {"gap": gap + 1, "row": gaps.row[gap] + 1} | plot, grid.crs)
-    if grid.crs:  # For a phone or a handheld receiver, which shows a name and a description.
-        names = {"name": [f"R{row}-{number}" for number, row in enumerate((gaps.row[gap] + 1).tolist(), 1)]}
-        for file, field in (("replant.kml", "description"), ("replant.gpx", "desc")):
-            write_features(folder / file, points, names | ({field: plot["plot"]} if plot else {}), grid.crs)
+    replant = Layer.of_points(grid, stand.replant, {"gap": gap + 1, "row": row[gap]} | plot)
+    yield "replant.gpkg", replant
+    names = {"name": [f"R{number}-{place}" for place, number in enumerate(row[gap].tolist(), 1)]}
+    for file, description in (("replant.kml", "description"), ("replant.gpx", "desc")):
+        yield file, replace(replant, columns=names | ({description: plot["plot"]} if plot else {}))
 
 
-def _write_lost(folder: Path, survey: Survey) -> None:
-    """Where the first date's lost plants stood, on the latest date's imagery."""
-    first, latest, grid = survey.flights[0], survey.latest, survey.count.grid
-    if latest.fates and latest.pairing and first.count.plants is not None:
-        places = latest.pairing.to_later(first.count.plants.centres[latest.fates.lost])
-        plot = {"plot": _plot_names(survey, first.counted.plot_of_plant[latest.fates.lost])} if first.counted else {}
-        write_features(folder / "lost.gpkg", shapely.points(map_points(grid, places)), plot, grid.crs)
+def _uncertain(survey: Survey, stand: Stand) -> Files:
+    if len(stand.uncertain):
+        numbers = {"place": np.arange(len(stand.uncertain)) + 1} | _plot_column(
+            survey, survey.plots_at(stand.uncertain)
+        )
+        yield "uncertain.gpkg", Layer.of_points(stand.grid, stand.uncertain, numbers)
+        patches = {"patch": np.arange(len(stand.uncertain_ground)) + 1}
+        yield "uncertain_ground.gpkg", Layer.on(stand.grid, stand.uncertain_ground, patches)
 
 
-def _plot_names(survey: Survey, places: np.ndarray) -> np.ndarray:
-    assert survey.latest.plots is not None
-    return np.array([*survey.latest.plots.names, ""], object)[places]
+def _zones(survey: Survey, zones: Zones) -> Files:
+    columns = {
+        "zone": np.arange(len(zones)) + 1,
+        f"area_{survey.units.length}2": zones.area.round(1),
+        "plants": zones.plants,
+        "missing": zones.missing,
+        "stand_percent": rounded(100 * zones.plants / np.maximum(zones.plants + zones.missing, 1), 1),
+    }
+    layer = Layer.on(survey.count.grid, zones.outline, columns)
+    yield "zones.gpkg", layer
+    yield "zones.kml", replace(layer, columns={"name": [f"Z{number}" for number in columns["zone"]]})
 
 
-def _places(grid: Grid, pixels: np.ndarray) -> dict[str, np.ndarray]:
+def _plot_column(survey: Survey, plots: np.ndarray) -> Columns:
+    return {"plot": np.array([*survey.latest.plots.names, ""], object)[plots]} if survey.has_plots else {}
+
+
+def _places(grid: Grid, pixels: np.ndarray) -> Columns:
     columns = dict(zip(("x", "y"), pixels.round(1 if grid.crs else 3).T))
     if grid.crs and grid.pixel_metres:
         digits = 3 + max(0, round(np.log10(grid.pixel_metres[0] / np.hypot(grid.transform.a, grid.transform.d))))

@@ -1,25 +1,32 @@
 """The report as one HTML file that needs nothing else."""
 
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from importlib.resources import files
 from pathlib import Path, PurePath
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from msdetect import __version__
-from msdetect.reporting.figures import draw_figures
-from msdetect.reporting.plot_tables import Columns
-from msdetect.reporting.survey import Survey
+from msdetect.core.notes import Note
+from msdetect.options.report import ReportOptions
+from msdetect.reporting.histograms import Histogram, histogram
+from msdetect.reporting.maps import FieldMaps
+from msdetect.reporting.page_table import page_table
+from msdetect.reporting.survey import Survey, size_limits
+from msdetect.reporting.tables import Columns
+from msdetect.reporting.units import Units, number, percent, three_figures
 
-_MOST_PLOTS = 10_000
-_MOST_OWN_COLUMNS = 3
-_LONGEST_CELL = 80
+MOST_FIELD_MAPS = 48
 
 
 def write_page(
-    path: Path, survey: Survey, summary: dict[str, Any], plots: Columns | None, inputs: dict[str, Any]
+    path: Path, surveys: Sequence[Survey], summary: Mapping[str, Any], plots: Columns | None, options: ReportOptions
 ) -> None:
-    """`inputs` are the files and figures that the user gave, by the name under which the page lists them."""
+    """Write the page for these fields, their `summary` and their table of `plots`, in the language of `options`."""
     templates = Environment(
         loader=PackageLoader("msdetect.reporting"),
         autoescape=True,
@@ -27,61 +34,49 @@ def write_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {
-        "number": _number,
-        "length": lambda value: _length(value, survey.unit),
-        "name": lambda source: PurePath(source).name,
-    }
+    say, units = words(options.language), Units(summary["unit"] or "px", options.land)
+    templates.globals["say"] = say
+    templates.filters |= {"number": number, "percent": percent, "three_figures": three_figures}
+    templates.filters |= {"distance": units.distance, "area": units.area, "file_name": lambda text: PurePath(text).name}
+    is_one_unit = summary["unit"] is not None
     page = templates.get_template("report.html").stream(
         s=summary,
-        per=survey.per,
-        count=survey.count,
-        figures=draw_figures(survey),
-        table=_plot_table(survey, plots) if plots else None,
-        inputs={name: value for name, value in inputs.items() if value},
+        options=options,
+        units=units,
+        surveys=surveys,
+        maps=[FieldMaps(survey) for survey in surveys[:MOST_FIELD_MAPS]],
+        spacing=_spacing_histogram(surveys, summary.get("plant_spacing"), units) if is_one_unit else None,
+        sizes=_size_histogram(surveys, units) if is_one_unit else None,
+        table=page_table(surveys, plots, units, say) if plots else None,
+        notes=_notes(summary["notes"], surveys),
         version=__version__,
         today=date.today().isoformat(),
     )
     page.dump(str(path), encoding="utf-8")
 
 
-def _plot_table(survey: Survey, plots: Columns) -> dict[str, Any]:
-    """The columns that fit on a page. The files have them all."""
-    assert survey.latest.plots is not None
-    labels = [flight.label for flight in survey.flights]
-    dated = f"_{labels[-1]}" if len(labels) > 1 else ""
-    own = [heading for heading in list(plots)[1 : list(plots).index("count")] if plots[heading] != plots["plot"]]
-    own.sort(key=lambda heading: heading.casefold() in ("row", "column"))
-    texts = {"Plot": plots["plot"]} | {heading: plots[heading] for heading in own[:_MOST_OWN_COLUMNS]}
-    numbers = {
-        **({f"count_{label}": (label, 0) for label in labels[-4:]} if dated else {"count": ("Plants", 0)}),
-        f"plants_per_{survey.per}": (f"Per {survey.per}", 0),
-        f"emergence_percent{dated}": ("Emerged, %", 1),
-        "missing": ("Missing", 0),
-        f"survival_percent{dated}": ("Survived, %", 1),
-        "yield_kg": ("Yield, kg", 1),
-    }
-    shown = {
-        title: [_number(v, digits) for v in plots[key]] for key, (title, digits) in numbers.items() if key in plots
-    }
-    if cut := [status != "covered" for status in plots["coverage"]] * any(v is None for v in plots["count"]):
-        shown["Covered"] = [f"{share:.0f}%" if is_cut else "" for is_cut, share in zip(cut, plots["covered_percent"])]
-    lines = zip(zip(*([cell[:_LONGEST_CELL] for cell in cells] for cells in texts.values())), zip(*shown.values()))
-    return {
-        "texts": list(texts),
-        "numbers": list(shown),
-        "lines": list(lines)[:_MOST_PLOTS],
-        "plots": len(plots["plot"]),
-    }
+def words(language: str) -> Callable[..., str]:
+    """A function that gives the text with a key, with its named fields filled in."""
+    texts = tomllib.loads(files("msdetect.reporting").joinpath("words", f"{language}.toml").read_text("utf-8"))
+    return lambda key, /, **fields: texts[key].format(**fields)
 
 
-def _number(value: float | None, digits: int = 0) -> str:
-    return "–" if value is None else f"{value:z,.{digits}f}"
+def _notes(notes: Sequence[Note], surveys: Sequence[Survey]) -> list[tuple[Note, list[str]]]:
+    """Every note on the page passes through here, with the scenes that it concerns unless it concerns them all."""
+    concerned = ([survey.name for survey in surveys if note in survey.notes] for note in notes)
+    return [(note, names if len(names) < len(surveys) else []) for note, names in zip(notes, concerned)]
 
 
-def _length(value: float | None, unit: str) -> str:
-    if value is None:
-        return "–"
-    if unit == "m" and abs(value) < 1:
-        return f"{100 * value:z.1f} cm"
-    return f"{value:z,.{0 if abs(value) >= 100 else 2 if unit == 'm' else 1}f} {unit}"
+def _spacing_histogram(surveys: Sequence[Survey], spacing: float | None, units: Units) -> Histogram | None:
+    """Its bars are coloured as Kachman and Smith's multiples, singles and misses."""
+    if not spacing:
+        return None
+    distances = np.concatenate([survey.stand.distance_to_next for survey in surveys if survey.stand])
+    return histogram(distances, units.length, 4 * spacing, spacing * np.array([0.5, 1.5]))
+
+
+def _size_histogram(surveys: Sequence[Survey], units: Units) -> Histogram | None:
+    widths = np.concatenate([survey.widths for survey in surveys])
+    if not len(widths):
+        return None
+    return histogram(widths, units.length, 2.5 * float(np.median(widths)), size_limits(widths))

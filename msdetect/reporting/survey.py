@@ -1,32 +1,39 @@
-"""Everything that a report is made from."""
+"""Everything that is known about one field, from which its part of a report is written."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import shapely
 
 from msdetect.core.count import Count
+from msdetect.core.notes import Note
 from msdetect.field.flights import Flight
-from msdetect.field.ground import pixel_size
 from msdetect.field.sowing import Sowing
-from msdetect.field.stand import Stand
-from msdetect.field.survival import plant_widths
+from msdetect.field.stand_map import Stand, Zones
 from msdetect.reporting.checks import Check
+from msdetect.reporting.units import Units
+
+SIZE_CLASSES = ("small", "medium", "large")
+_SIZE_LIMITS = np.array([0.75, 1.25])  # Times the median width.
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """All but `flights` is of the latest date."""
+    """One field. All but `flights` and `canopies` is of its latest date."""
 
+    name: str
     flights: list[Flight]
-    stand: Stand | None
-    canopy: dict[str, np.ndarray]  # `canopy`, in square pixels, and each vegetation index: one value a plant.
-    photograph: np.ndarray | None  # The whole scene, small, as RGBA.
-    sowing: Sowing | None
-    check: Check | None
-    per: str  # "ha" or "acre".
-    yield_per_plant: float | None
+    has_plots: bool  # Whether plots were given. If not, the field is its own single plot.
+    units: Units
+    stand: Stand | None = None  # None where there are no rows.
+    zones: Zones | None = None
+    traits: dict[str, np.ndarray] = field(default_factory=dict)  # By heading, one value for each plant.
+    canopies: list[dict[str, np.ndarray]] = field(default_factory=list)  # For each flight, one value a plot.
+    sowing: Sowing | None = None
+    planted: int | None = None  # As the user gave it, or from the target density.
+    hand_counts: np.ndarray | None = None  # One value a plot; NaN where there is none.
+    check: Check | None = None
+    notes: tuple[Note, ...] = ()
 
     @property
     def latest(self) -> Flight:
@@ -37,23 +44,36 @@ class Survey:
         return self.latest.count
 
     @property
-    def unit(self) -> str:
-        return "m" if self.count.grid.pixel_metres else "px"
+    def class_names(self) -> tuple[str, ...]:
+        """Empty unless there are several."""
+        plants = self.count.plants
+        return plants.names if plants is not None and len(plants.names) > 1 else ()
+
+    def without_picture(self) -> "Survey":
+        """The same, in far less memory."""
+        count = replace(self.count, overview=None, scene=None)
+        return replace(self, flights=[*self.flights[:-1], replace(self.latest, count=count)])
+
+    def plots_of_class(self, name: str) -> np.ndarray:
+        """The plot of each plant of this class; -1 outside the plots."""
+        assert self.count.plants is not None
+        return self.latest.counted.plot_of_plant[self.count.plants.classes == self.count.plants.names.index(name)]
+
+    def plots_at(self, points: np.ndarray) -> np.ndarray:
+        """The plot that holds each point, or -1."""
+        return self.latest.plots.areas.locate(points) if self.has_plots else np.zeros(len(points), int)
+
+    def of_crop(self, values: np.ndarray) -> np.ndarray:
+        """Of one value for each plant, those of the crop in the plots."""
+        return values[self.latest.plot_of_crop >= 0]
 
     @cached_property
-    def area(self) -> float:
-        """The counted ground, in square units."""
-        return float(shapely.area(self.count.covered.union()) * pixel_size(self.count.grid).prod())
+    def widths(self) -> np.ndarray:
+        """Of the crop's plants in the plots, where they are boxes."""
+        widths = self.traits.get(f"size_{self.units.length}")
+        return np.empty(0) if widths is None else self.of_crop(widths)[np.isfinite(self.of_crop(widths))]
 
-    @cached_property
-    def traits(self) -> dict[str, np.ndarray]:
-        """One value a plant, by heading. Points and count maps have none."""
-        if self.count.plants is None or self.count.plants.is_point.all():
-            return {}
-        traits = {f"size_{self.unit}": plant_widths(self.count)}
-        for name, values in self.canopy.items():
-            if name == "canopy":
-                traits[f"canopy_{self.unit}2"] = values * pixel_size(self.count.grid).prod()
-            else:
-                traits[name.lower()] = values
-        return traits
+
+def size_limits(widths: np.ndarray) -> np.ndarray:
+    """The two widths that divide some plants into `SIZE_CLASSES`."""
+    return _SIZE_LIMITS * np.median(widths)

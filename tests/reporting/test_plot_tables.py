@@ -22,7 +22,7 @@ GRID = Grid(400, 100, Affine(0.1, 0, 500_000, 0, -0.1, 4_000_000), "EPSG:32615")
 WHOLE = Areas.of([shapely.box(0, 0, 400, 100)])
 NAMES = ["007", "=1+1", "<b>", "烟田一", "far"]
 STRIPS = [shapely.box(left, 0, left + 100, 100) for left in (0, 100, 200, 350, 600)]
-PLOTS = Areas(np.array(STRIPS), {"Name": NAMES, "count": list("abcde"), "seed/lot": ["01"] * 5})
+PLOTS = Areas(np.array(STRIPS), {"Name": NAMES, "count": list("abcde"), "seed/lot": ["01"] * 5, "ID": list("vwxyz")})
 PLANTS = Plants.from_centres([(10, 10), (20, 20), (100, 50), (150, 50), (360, 50)], 4)
 COUNT = Count(Path("north.tif"), GRID, WHOLE, PLANTS, date="2026-05-20")
 
@@ -46,8 +46,9 @@ def test_names_stay_text_in_every_format(tmp_path):
     assert read_table(tmp_path / "plots.csv").columns["plot"] == NAMES
     assert sheet(tmp_path / "plots.xlsx")["plot"] == NAMES
     assert read_areas(tmp_path / "plots.gpkg").attributes["plot"] == NAMES
-    book = sheet(tmp_path / "fieldbook.xlsx")
+    book = sheet(tmp_path / "fieldbook_north.xlsx")
     assert (book["plot"], book["plot_id"][0], book["seed_lot"][0]) == (NAMES, "north_007", "01")
+    assert ("ID" in book, book["ID_input"]) == (False, list("vwxyz"))
     assert (book["row"], book["column"]) == (["1"] * 5, list("12345"))
     assert book["count_2026-05-20"] == [3, 1, 0, None, None]
     assert [float(part) for part in book["geo_coordinates"][0].split(";")] == pytest.approx([-93, 36.14], abs=0.01)

@@ -18,7 +18,6 @@ from msdetect.core.grid import reproject
 from msdetect.formats.tables import read_table
 from msdetect.formats.vectors import read_features, write_features
 from msdetect.labels.patches import list_patches, save_patch
-from msdetect.reporting import page
 from msdetect.reporting.results import write_count
 from tools.point_patterns import CRS, ORIGIN, as_count, planted
 
@@ -37,12 +36,6 @@ def project(tmp_path, monkeypatch):
     strips = [shapely.box(*(ORIGIN + np.array([x, 0])), *(ORIGIN + np.array([x + 6, 8]))) for x in range(0, 24, 6)]
     write_features("plots.geojson", np.array(strips), {"plot": NAMES, "variety": list("abcd")}, CRS)
     saved("may", as_count(POINTS, date="2026-05-20", model={"name": "a", "id": "1", "validation": None}))
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    """Drawing takes most of a small report's time."""
-    monkeypatch.setattr(page, "draw_figures", lambda survey: {})
 
 
 def saved(name, count):
@@ -100,7 +93,8 @@ def test_a_trial_from_the_command_line(cli):
 
     html = (folder / "report.html").read_text(encoding="utf-8")
     assert all(f"<th>{name}</th>" in html for name in ("007", "=1+1", "&lt;b&gt;", "烟田一"))
-    assert html.count('src="data:image/png') == html.count("src=") == 5
+    assert html.count('class="map"') == 4
+    assert not re.search(r'(href|src)="(?!data:|#)', html)
     assert "Its error is unknown" in words(result)
 
 
@@ -126,7 +120,7 @@ def test_two_dates_are_aligned_with_their_plots():
     assert "different models" in words(result)
 
 
-def test_a_boundary_leaves_out_its_holes_and_makes_no_gaps(no_figures):
+def test_a_boundary_leaves_out_its_holes_and_makes_no_gaps():
     ground = shapely.box(0, 0, 12, 8) - shapely.box(6, 4, 9, 7)
     write_features("field.kml", [shapely.transform(ground, lambda xy: xy + ORIGIN)], {}, CRS)
     result = msdetect.report("may", boundary="field.kml", acres=True)
@@ -155,7 +149,7 @@ def test_no_rows_means_no_gaps(plants):
     assert "do not stand in rows" in words(result)
 
 
-def test_canopy_area_and_indices(no_figures):
+def test_canopy_area_and_indices():
     count = as_count(POINTS, widths=0.36)
     result = msdetect.report(saved("seen", photographed(count, count.plants)))
     assert result["mean_canopy_m2"] == pytest.approx(np.pi * 0.18**2, rel=0.1)
@@ -164,7 +158,7 @@ def test_canopy_area_and_indices(no_figures):
     assert "has moved" in words(msdetect.report("seen"))
 
 
-def test_corrected_patches_give_an_error_bar_and_are_kept(no_figures):
+def test_corrected_patches_give_an_error_bar_and_are_kept():
     truth = as_count(planted(2, shape=(30, 60), missing=0).points, widths=0.3)
     is_seen = np.random.default_rng(0).random(len(truth.plants)) > 0.15
     name = saved("short", photographed(replace(truth, plants=truth.plants[is_seen]), truth.plants))
@@ -180,7 +174,7 @@ def test_corrected_patches_give_an_error_bar_and_are_kept(no_figures):
     assert perfect["check"]["found"] == perfect["check"]["detected"] > 0
 
 
-def test_point_files_in_degrees_metres_and_pixels(no_figures):
+def test_point_files_in_degrees_metres_and_pixels():
     write_features("points.geojson", shapely.points(POINTS + ORIGIN), {}, CRS)
     np.savetxt("utm.csv", POINTS + ORIGIN, delimiter=",", header="x,y", comments="", fmt="%.3f")
     for name, crs in (("points.geojson", None), ("utm.csv", CRS)):
@@ -193,12 +187,12 @@ def test_point_files_in_degrees_metres_and_pixels(no_figures):
         msdetect.report("pixels.txt", row_spacing=1)
 
 
-def test_only_an_earlier_report_is_replaced(no_figures):
+def test_only_an_earlier_report_is_replaced():
     first = msdetect.report("may", plots="plots.geojson", output="out")
     Path("out/mine.txt").write_text("kept", encoding="utf-8")
     with pytest.raises(InputError, match="which is yours"):
         msdetect.report("may", plots="out/plots.gpkg", output="out")
-    assert json.loads(Path("out/report.json").read_bytes()) == first
+    assert first.items() <= json.loads(Path("out/report.json").read_bytes()).items()
     second = msdetect.report("may", output="out")
     assert {path.name for path in Path("out").iterdir()} == {*second["files"], "mine.txt"}
     assert "plots.csv" not in second["files"]
@@ -207,7 +201,7 @@ def test_only_an_earlier_report_is_replaced(no_figures):
         msdetect.report("may", output="out")
 
 
-def test_two_scenes_of_one_name_get_two_folders(no_figures):
+def test_two_scenes_of_one_name_get_two_folders():
     other = saved("other/may", replace(as_count(POINTS), source=Path("other.tif")))
     assert [Path(msdetect.report(name)["folder"]).name for name in ("may", other, "may")] == ["may", "may-2", "may"]
 
@@ -217,7 +211,7 @@ def test_two_scenes_of_one_name_get_two_folders(no_figures):
     [
         ({"results": "nowhere"}, "does not exist"),
         ({"results": ["may", "may"]}, "given twice"),
-        ({"sowing": "sown.csv"}, "--plots"),
+        ({"plot_id": "plot"}, "--plots"),
         ({"plant_spacing": 55}, "not a spacing in metres"),
         ({"check": 2}, "20 is a good start"),
         ({"classes": "maize"}, "no class 'maize'"),
