@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from affine import Affine
-from benchmark_accuracy import simulated
 from benchmark_count import mosaic, resized
+from benchmark_simulated import simulated
 
 import msdetect
 

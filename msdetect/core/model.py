@@ -1,18 +1,23 @@
 """The `.msd` model file: a zip of a JSON card, safetensors weights and an ONNX graph. Nothing in it is code."""
 
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+import shapely
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from msdetect.core.errors import ZIP_ERRORS, InputError
 from msdetect.core.files import PathLike, atomic, fingerprint
+from msdetect.core.grid import Grid
 from msdetect.core.plants import ONE_CLASS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SLIM = "yolov8n-slim"
 DETECTORS = (SLIM, "yolov8n", "yolov8s", "yolov8m", "yolov8l", "yolov8x", "yolov5s")
 REGRESSORS = ("plotcounter", "tasselnetv2plus", "cbam-tasselnetv2plus", "yolov5s-counter")
@@ -22,10 +27,11 @@ STARTERS = {"yolov8n": STARTER, SLIM: STARTER.with_stem("starter-slim")}
 
 CARD, WEIGHTS, GRAPH = "card.json", "weights.safetensors", "graph.onnx"
 INT8_GRAPH, INT8_WEIGHTS = "int8.xml", "int8.bin"  # Optional: the same network in OpenVINO's format, quantised.
-_MAX_BYTES = {CARD: 2**20, WEIGHTS: 2**29, GRAPH: 2**29, INT8_GRAPH: 2**24, INT8_WEIGHTS: 2**29}
+_MAX_BYTES = {CARD: 2**23, WEIGHTS: 2**29, GRAPH: 2**29, INT8_GRAPH: 2**24, INT8_WEIGHTS: 2**29}
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
+Scale = Annotated[float, Field(ge=1 / 256, le=16)]
 
 
 class Foliage(BaseModel):
@@ -37,6 +43,31 @@ class Foliage(BaseModel):
     pixels_per_plant: tuple[Positive, Positive]  # The range among the scenes,
     vividness: tuple[Positive, Positive]  # and that of the mean of that sum over their foliage.
     density: Positive  # Plants in a pixel of ground.
+
+
+class LabelledGround(BaseModel):
+    """Labelled ground that a model was trained or calibrated on. It holds no place on the map, so it can be shared."""
+
+    model_config = ConfigDict(frozen=True)
+
+    scene: str  # The scene's signature.
+    grid: str | None  # A digest of its grid, if that is on the map; other stacks of the flight have the same.
+    shape: str  # Well-known text, in the scene's pixels.
+
+    @classmethod
+    def of(cls, signature: str, grid: Grid, shape: shapely.Geometry) -> "LabelledGround":
+        return cls(scene=signature, grid=_digest(grid), shape=shapely.to_wkt(shape.simplify(1), rounding_precision=0))
+
+    @field_validator("shape")
+    @classmethod
+    def _is_a_shape(cls, shape: str) -> str:
+        if shapely.from_wkt(shape, on_invalid="ignore") is None:
+            raise ValueError("not a shape")
+        return shape
+
+
+def _digest(grid: Grid) -> str | None:
+    return fingerprint(grid.signature) if grid.crs else None
 
 
 class Card(BaseModel):
@@ -51,8 +82,9 @@ class Card(BaseModel):
     levels: Annotated[int, Field(ge=1, le=3)] = 1  # How many of a detector's strides 8, 16 and 32 it uses.
     brightness: Literal["scene", "8-bit"] = "scene"  # The rules are in imagery/brightness.py.
     level: Annotated[float, Field(ge=1, le=255)] = 114  # The grey to which a scene's middle tone is brought.
-    scale: Annotated[float, Field(ge=1 / 256, le=16)] = 1  # Working pixels per pixel of the training imagery.
     pixel_metres: Positive | None = None  # A working pixel on the ground, where the training imagery told.
+    scale: Scale = 1  # Working pixels per pixel of the training imagery.
+    scales: dict[str, Scale] = {}  # The same for scenes whose scale is settled, by their signatures.
     plant_pixels: tuple[Positive, Positive] | None = None  # The range of scenes' median box sizes, in working pixels.
     typical_score: Fraction | None = None  # The median confidence of held-out detections.
     foliage: Foliage | None = None
@@ -67,6 +99,9 @@ class Card(BaseModel):
     pooling: Literal["plants", "paper"] = "plants"  # Whether its classifier averages over the plants, or everything.
     validation: dict[str, float | None] | None = None  # Errors on held-out ground; None if never calibrated.
     training: dict[str, str | float | int] = {}
+    is_auto: bool = False  # It learnt the scenes in `scales` without labels, and is the default for those only.
+    labelled_ground: tuple[LabelledGround, ...] = ()
+    made: AwareDatetime | None = None  # When its file was written, which copying does not change.
 
     @field_validator("arch")
     @classmethod
@@ -88,6 +123,17 @@ class Card(BaseModel):
     def with_changes(self, **changes: Any) -> "Card":
         return Card(**{**dict(self), **changes})
 
+    def summary(self) -> dict[str, Any]:
+        """For JSON, without the lists of scenes."""
+        return self.model_dump(mode="json", exclude={"scales", "labelled_ground"})
+
+
+def trained_ground(card: Card, signature: str, grid: Grid) -> shapely.Geometry:
+    """The part of a scene, in its pixels, whose labels the model was trained or calibrated on. It may be empty."""
+    digest = _digest(grid)
+    shapes = [one.shape for one in card.labelled_ground if one.scene == signature or (digest and one.grid == digest)]
+    return shapely.union_all([shapely.Polygon(), *shapely.make_valid(shapely.from_wkt(shapes))])
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -103,7 +149,8 @@ class Model:
     @cached_property
     def id(self) -> str:
         """Tells models apart by what they compute, whatever their files are called."""
-        return fingerprint(self.card.model_dump_json(), *(self.parts[name] for name in sorted(self.parts)))
+        card = self.card.model_dump_json(exclude={"format_version", "scales", "labelled_ground", "made"})
+        return fingerprint(card, *(self.parts[name] for name in sorted(self.parts)))
 
     def with_changes(self, **changes: Any) -> "Model":
         """The same network under a changed card. Changes that are None are ignored."""
@@ -121,17 +168,39 @@ class Model:
 def load_model(path: PathLike) -> Model:
     """Read an .msd file. "starter" gives the general model that comes with msdetect, which fits any bands."""
     path = STARTER if path == "starter" else Path(path)
+    with _opened(path) as archive:
+        names = {WEIGHTS, *archive.namelist()} & ({*_MAX_BYTES} - {CARD})
+        parts = {name: _read_part(archive, name) for name in names}
+        return Model("starter" if path == STARTER else path.name, _read_card(archive), parts)
+
+
+def load_card(path: Path) -> Card:
+    """The card of an .msd file, without reading its network."""
+    with _opened(path) as archive:
+        return _read_card(archive)
+
+
+def _read_card(archive: zipfile.ZipFile) -> Card:
+    card = Card.model_validate_json(_read_part(archive, CARD))
+    if card.made:
+        return card
+    # Version 1 did not record it, but a zip holds the local time at which each part was written.
+    return card.with_changes(made=datetime(*archive.getinfo(CARD).date_time).astimezone(UTC))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
     if not path.is_file():
         raise InputError(f"There is no model at {path}. Check the path, or make one with `msdetect train`.")
     try:
         with zipfile.ZipFile(path) as archive:
-            parts = {name: _read_part(archive, name) for name in {CARD, WEIGHTS, *archive.namelist()} & {*_MAX_BYTES}}
-        return Model("starter" if path == STARTER else path.name, Card.model_validate_json(parts.pop(CARD)), parts)
+            yield archive
     except ValidationError as error:
-        problem = error.errors()[0]
-        if problem["loc"] == ("format_version",):
+        problems = error.errors()
+        if any(problem["loc"] == ("format_version",) for problem in problems):
             raise InputError(f"{path} was written by a newer msdetect. Upgrade msdetect to open it.") from error
-        raise InputError(f"{path} has a damaged card: {problem['loc']}: {problem['msg']}. Copy it again.") from error
+        where, what = problems[0]["loc"], problems[0]["msg"]
+        raise InputError(f"{path} has a damaged card: {where}: {what}. Copy it again.") from error
     except ZIP_ERRORS as error:
         remedy = "Bring it in with `msdetect convert`" if path.suffix == ".pt" else "Copy or train it again"
         raise InputError(f"{path} is not a whole msdetect model ({error}). {remedy}.") from error
@@ -149,7 +218,8 @@ def _read_part(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def write_model(model: Model, path: Path) -> None:
+    card = model.card.with_changes(format_version=FORMAT_VERSION, made=datetime.now(UTC))
     with atomic(path) as unfinished, zipfile.ZipFile(unfinished, "w") as archive:
-        archive.writestr(CARD, model.card.model_dump_json(indent=2))
+        archive.writestr(CARD, card.model_dump_json(indent=2))
         for name, content in model.parts.items():
             archive.writestr(name, content)

@@ -22,7 +22,7 @@ from msdetect.counting.count_maps import cell_counts, padded_extent
 from msdetect.counting.doubts import doubts_about
 from msdetect.counting.resume import Resumable
 from msdetect.counting.runtime import Runtime, choose_device, open_runtime
-from msdetect.counting.scale import find_scale, is_right_size, scale_for, working_image
+from msdetect.counting.scale import find_scale, is_right_size, knows_its_plants, scale_for, working_image
 from msdetect.counting.scan import Runner, Scan, Scanned
 from msdetect.counting.seams import merge_seams
 from msdetect.counting.tiles import Tiling
@@ -65,7 +65,7 @@ def count_tiles(
 ) -> TiledCount:
     """Count the scene, or only the plants centred `within` some areas. `runner` runs the tiles elsewhere."""
     card = model.card
-    pixels = scene.grid.width * scene.grid.height * math.prod(scale_for(scene.grid, card))
+    pixels = scene.grid.width * scene.grid.height * math.prod(scale_for(scene, card))
 
     def network() -> Runtime:
         return runtime or open_runtime(model, choose_device(device, pixels))
@@ -85,7 +85,7 @@ def count_tiles(
 
     if scale_is_known or card.plant_pixels is None:
         return count_at(image)
-    first_try = count_at(image) if pixels <= _SMALL_PIXELS and card.validation else None
+    first_try = count_at(image) if pixels <= _SMALL_PIXELS and knows_its_plants(card) else None
     if first_try and first_try.count.plants and is_right_size(first_try.count.plants.moved(scale=image.scale), card):
         return first_try
     rescaled = find_scale(image, card, network(), region)

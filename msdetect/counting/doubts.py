@@ -9,6 +9,7 @@ import shapely
 
 from msdetect.core.count import CountMap
 from msdetect.core.model import Card, Foliage
+from msdetect.core.notes import Note
 from msdetect.core.plants import Plants
 from msdetect.counting.scale import FEWEST_PLANTS, is_unsure, typical_size
 from msdetect.imagery.brightness import FILL
@@ -23,12 +24,24 @@ _UNLIKE = (
     "This imagery is unlike what the model learnt from: {}, so the count may be far off. Check the preview and the "
     "bands; then label a few patches with `msdetect label`, and train again."
 )
+_UNCHECKED = Note.of(
+    "model-unchecked",
+    "The model learnt this field without labels, and nobody has checked its count. Look at the preview. "
+    "Correct a few patches with `msdetect label` or `msdetect serve`.",
+)
+_NO_CROP = Note.of(
+    "crop-not-recognised",
+    "Too few plants stand out in this imagery to tell what the crop is, so this count may be far off. "
+    "Mark the plants in a few patches with `msdetect label` or `msdetect serve`, and train.",
+)
 
 
 def doubts_about(
     card: Card, found: Plants | CountMap, picture: np.ndarray, shrinkage: int, ground: shapely.Geometry
 ) -> tuple[str, ...]:
     """Why a count may be wrong. Lengths are in working pixels, of which `shrinkage` make one of the picture."""
+    if card.is_auto:
+        return (_UNCHECKED if card.training.get("steps") else _NO_CROP,)
     if card.validation is None:
         return ("The model is uncalibrated, so this count is only a rough first look.",)
     cause = _odd_plants(card, found, ground) if isinstance(found, Plants) else None

@@ -1,17 +1,17 @@
-"""Bringing a scene to the scale that a model learnt."""
+"""Bringing a scene to the scale that a model learnt. A scale is working pixels per pixel of the scene."""
 
 import itertools
-import logging
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
 
 from msdetect.core.errors import InputError
-from msdetect.core.grid import Grid, Window
+from msdetect.core.grid import Window
 from msdetect.core.model import Card
+from msdetect.core.notes import inform
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.counting.boxes import NO_DETECTIONS, as_plants, on_ground
@@ -21,42 +21,68 @@ from msdetect.imagery.brightness import measure_tones, scattered
 from msdetect.imagery.scene import Pixels, Scene
 from msdetect.imagery.working import WorkingImage
 
-logger = logging.getLogger(__name__)
+Regions = Mapping[Scene, shapely.Geometry]  # The wanted ground, in pixels, of each scene that is not wanted whole.
 
 MIN_SCALE, MAX_SCALE = 1 / 128, 6.0
+FEWEST_PLANTS = 8  # Fewer say nothing about size or confidence.
 _PROBE_SIDE = 320
 _PROBE_WINDOWS = 12
 _ENOUGH_PLANTS = 80
-FEWEST_PLANTS = 8  # Fewer say nothing about size or confidence.
 _SIZE_TOLERANCE = 1.08
 _ZOOMS = tuple(2 ** (step / 2) for step in range(-6, 4))
 _FURTHER_ZOOMS = tuple(2 ** (step / 2) for step in range(-7, -11, -1))
-_TRIAL_PIXELS = 50e6  # Of the source, beyond which no further place is read at one scale.
-_PLACES = 8  # At which the scales are compared, for plants that the model has never seen.
-_UNSEEN_SIZE = 0.7  # Of the size that it learnt: the starter does best on unseen crops when their boxes are this small,
-_UNSEEN_SPREAD = 0.7  # give or take this much in the logarithm.
-_PROMISING = 0.75  # Of the best merit so far.
+_PROMISING = 0.75  # Of the best merit so far. Further zooms read far more of the file, so they stop below this.
+_PLACES = 8  # At which the zooms are compared.
+_TRIAL_PIXELS = 50e6  # Of the source, beyond which no further place is read at one zoom.
+_NEAR_THE_BEST = 0.9  # Of the best merit. The answer is the centre of the zooms above this.
+_LEAST_CHANGE = 1.15  # A trained model counts as well at its own scale as at one that is closer than this.
+# How far, in the logarithm, boxes may be from the model's usual size. At a wrong scale, a model that has never seen
+# the crop finds leaves or clumps of the size that it expects, so for it size only tilts the choice.
+_SIZE_SPREAD, _UNSEEN_SIZE_SPREAD = 0.4, 1.3
 
 
-def scale_for(grid: Grid, card: Card) -> tuple[float, float]:
-    """Working pixels per pixel of the grid, across and down; they are square on the ground."""
-    across, down = grid.pixel_metres or (1.0, 1.0)
-    is_known = grid.pixel_metres and card.pixel_metres
-    working_pixel = card.pixel_metres if is_known and card.pixel_metres else math.sqrt(across * down) / card.scale
+@dataclass(frozen=True)
+class Estimate:
+    scale: float
+    merit: float  # About the mean score of the plants at that scale; 0 if none were found.
+
+
+def scale_for(scene: Scene, card: Card) -> tuple[float, float]:
+    """Working pixels per pixel of the scene, across and down; they are square on the ground."""
+    across, down = scene.grid.pixel_metres or (1.0, 1.0)
+    settled = card.scales.get(scene.signature) if card.scales else None
+    if not settled and scene.grid.pixel_metres and card.pixel_metres:
+        return across / card.pixel_metres, down / card.pixel_metres
+    working_pixel = math.sqrt(across * down) / (settled or card.scale)
     return across / working_pixel, down / working_pixel
 
 
+def is_scale_known(scene: Scene, card: Card) -> bool:
+    """Whether the scale is settled for this scene, or follows from ground resolutions."""
+    return bool(scene.grid.pixel_metres and card.pixel_metres) or (bool(card.scales) and scene.signature in card.scales)
+
+
 def working_image(scene: Scene, card: Card) -> tuple[WorkingImage, bool]:
-    """The scene as the model expects it, and whether ground resolutions, not a guess, gave the scale."""
+    """The scene as the model expects it, and whether its scale is known rather than guessed."""
     scene.resolve(card.bands)
-    scale = scale_for(scene.grid, card)
+    scale = scale_for(scene, card)
     if not MIN_SCALE <= min(scale) <= max(scale) <= MAX_SCALE:
         raise InputError(
             f"The pixels of {scene.path} are {max(scale):.3g} times the size that the model works at, which is too "
             "far to resample. Check its georeference, or train on imagery of this resolution."
         )
     tones = measure_tones(scene, card.bands, card.brightness, card.level)
-    return WorkingImage(scene, card.bands, tones, scale), bool(scene.grid.pixel_metres and card.pixel_metres)
+    return WorkingImage(scene, card.bands, tones, scale), is_scale_known(scene, card)
+
+
+def knows_its_plants(card: Card) -> bool:
+    """False for the starter, which has seen no real field."""
+    return card.typical_score is not None or card.validation is not None
+
+
+def spread_over(scenes: Sequence[Scene], most: int) -> list[Scene]:
+    """Up to `most` of the scenes, evenly spread from the first to the last."""
+    return [scenes[index] for index in np.linspace(0, len(scenes) - 1, min(most, len(scenes))).round().astype(int)]
 
 
 def typical_size(plants: Plants) -> float:
@@ -79,71 +105,90 @@ def is_unsure(plants: Plants, card: Card) -> bool:
 
 
 def find_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> WorkingImage:
-    """The image at a scale where its plants have the size that the model learnt; itself if none is better."""
-    assert card.plant_pixels is not None
-    if not card.validation:
-        return _surest_scale(image, card, runtime, region)
-    if is_right_size(_probe(image, card, runtime, region), card):
+    """The image at the scale at which the model counts it best: itself, if no other is clearly better."""
+    if knows_its_plants(card) and has_right_size(image, card, runtime, region):
         return image
-    zoomed = (_zoomed(image, zoom) for zoom in _ZOOMS)
-    trials = [(other, _probe(other, card, runtime, region, windows=3)) for other in zoomed if other]
-    best = max(trials, key=lambda trial: _sureness(trial[1]))[0]
-    for _ in range(3):
-        found = _probe(best, card, runtime, region)
-        if len(found) < FEWEST_PLANTS:
-            return image
-        zoom = math.sqrt(math.prod(card.plant_pixels)) / typical_size(found)
-        if abs(math.log(zoom)) < 0.02:
-            break
-        best = _zoomed(best, zoom) or best
-    change = float(best.scale[0] / image.scale[0])
-    if not is_right_size(found, card) or 1 / 1.15 < change < 1.15:
+    best = at_scale(image, estimate_scale(image, card, runtime, region).scale)
+    if not knows_its_plants(card):
+        return best
+    if not is_better(best, image, card, runtime, region):
         return image
-    logger.info(f"Plants in {image.scene.path.name} look {1 / change:.2f} times their usual size; allowing for it.")
+    inform(
+        "plants-resized",
+        "The plants in {scene} look {times:.2f} times their usual size, which is allowed for.",
+        scene=image.scene.path.name,
+        times=scale_of(image) / scale_of(best),
+    )
     return best
 
 
-def _surest_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> WorkingImage:
-    """For plants that the model has never seen. At a wrong scale it finds leaves or clumps of the size that it expects,
-    so size only tilts the choice; confidence decides, shared with the neighbouring scales to steady it.
-    """
-    assert card.plant_pixels is not None
-    wanted = _UNSEEN_SIZE * math.sqrt(math.prod(card.plant_pixels))
+def is_better(
+    other: WorkingImage, usual: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None
+) -> bool:
+    """Whether a trained model should leave its usual scale for another."""
+    differs = abs(math.log(scale_of(other) / scale_of(usual))) > math.log(_LEAST_CHANGE)
+    return differs and has_right_size(other, card, runtime, region)
+
+
+def has_right_size(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> bool:
+    """Whether the detections in a few windows are like those in the model's own imagery."""
+    windows = _ground(image, region, _PROBE_WINDOWS, tries=20 * _PROBE_WINDOWS)
+    return is_right_size(_detect((pixels for _, pixels in windows), card, runtime), card)
+
+
+def estimate_scale(
+    image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None, among: Sequence[float] = ()
+) -> Estimate:
+    """The scale, of all or `among` these, at which the detections are surest and nearest to the model's usual size."""
     places = [np.add(b[:2], b[2:]) / 2 / image.scale for b, _ in _ground(image, region, _PLACES, tries=100 * _PLACES)]
+    own = scale_of(image)
 
-    def merit(trial: WorkingImage) -> float:
-        some = places[: math.ceil(_TRIAL_PIXELS * trial.scale.prod() / _PROBE_SIDE**2)]
-        corners = dict.fromkeys(tuple(map(int, at * trial.scale // _PROBE_SIDE * _PROBE_SIDE)) for at in some)
-        blocks = (Window(x, y, x + _PROBE_SIDE, y + _PROBE_SIDE).intersection(trial.window) for x, y in corners)
-        found = _detect((trial.read(_padded(block)) for block in blocks), card, runtime)
-        misfit = math.log(typical_size(found) / wanted) / _UNSEEN_SPREAD if len(found) else 0
-        return _sureness(found) * math.exp(-(misfit**2) / 2)
+    def trial(scale: float) -> Estimate:
+        return Estimate(scale, _merit(at_scale(image, scale), places, card, runtime))
 
-    trials = list(filter(None, (_zoomed(image, zoom) for zoom in _ZOOMS)))
-    merits = [merit(trial) for trial in trials]
-    # Smaller scales read far more of the file, so they are tried only while they look promising.
-    for smaller in filter(None, (_zoomed(image, zoom) for zoom in _FURTHER_ZOOMS)):
-        if max(merits[:2]) <= _PROMISING * max(merits):
+    if among:
+        return max(map(trial, among), key=lambda one: one.merit)
+    trials = [trial(own * zoom) for zoom in _ZOOMS if MIN_SCALE <= own * zoom <= MAX_SCALE]
+    for scale in (own * zoom for zoom in _FURTHER_ZOOMS if own * zoom >= MIN_SCALE):
+        if max(one.merit for one in trials[:2]) <= _PROMISING * max(one.merit for one in trials):
             break
-        trials, merits = [smaller, *trials], [merit(smaller), *merits]
-    return trials[np.convolve(merits, (0.5, 1, 0.5), "same").argmax()] if any(merits) else image
+        trials.insert(0, trial(scale))
+    merits = np.convolve([one.merit for one in trials], (0.25, 0.5, 0.25), "same")  # Neighbours steady each other.
+    if not merits.any():
+        return Estimate(own, 0)
+    peak = np.maximum(merits - _NEAR_THE_BEST * merits.max(), 0) * (
+        np.abs(np.arange(len(merits)) - merits.argmax()) < 3
+    )
+    return Estimate(math.exp(np.average(np.log([one.scale for one in trials]), weights=peak)), float(merits.max()))
 
 
-def _sureness(plants: Plants) -> float:
-    """The mean confidence, shrunk towards zero where few plants vouch for it."""
-    return float(plants.scores.sum() / (len(plants) + FEWEST_PLANTS))
+def scale_of(image: WorkingImage) -> float:
+    return math.sqrt(math.prod(image.wanted_scale))
 
 
-def _zoomed(image: WorkingImage, zoom: float) -> WorkingImage | None:
-    across, down = (zoom * side for side in image.wanted_scale)
-    return replace(image, wanted_scale=(across, down)) if MIN_SCALE <= across <= MAX_SCALE else None
+def at_scale(image: WorkingImage, scale: float) -> WorkingImage:
+    across, down = (side * scale / scale_of(image) for side in image.wanted_scale)
+    return replace(image, wanted_scale=(across, down))
 
 
-def _probe(
-    image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None, windows: int = _PROBE_WINDOWS
-) -> Plants:
-    """Detections in a few windows spread over the valid ground."""
-    return _detect((pixels for _, pixels in _ground(image, region, windows, tries=20 * windows)), card, runtime)
+def usual_size(card: Card) -> float:
+    """The width of the model's plants in working pixels."""
+    assert card.plant_pixels is not None
+    return math.sqrt(math.prod(card.plant_pixels))
+
+
+def _merit(image: WorkingImage, places: Sequence[np.ndarray], card: Card, runtime: Runtime) -> float:
+    """The mean score around some places in the scene, less where the plants are few or of an unusual size."""
+    some = places[: math.ceil(_TRIAL_PIXELS * image.scale.prod() / _PROBE_SIDE**2)]
+    corners = dict.fromkeys(tuple(map(int, at * image.scale // _PROBE_SIDE * _PROBE_SIDE)) for at in some)
+    blocks = (Window(x, y, x + _PROBE_SIDE, y + _PROBE_SIDE).intersection(image.window) for x, y in corners)
+    found = _detect((image.read(_padded(block)) for block in blocks if not block.is_empty), card, runtime)
+    if not len(found):
+        return 0.0
+    misfit = math.log(typical_size(found) / usual_size(card)) / (
+        _SIZE_SPREAD if knows_its_plants(card) else _UNSEEN_SIZE_SPREAD
+    )
+    return float(found.scores.sum() / (len(found) + FEWEST_PLANTS)) * math.exp(-(misfit**2) / 2)
 
 
 def _ground(

@@ -63,6 +63,11 @@ class Detector(nn.Module):
             nn.init.constant_(extra.bias, bias)
         self._criterion: Any = None
 
+    def freeze_coarsest_stage(self) -> None:
+        """It holds two thirds of the weights. Fixed, it keeps what it knew, and a training step is quicker."""
+        for number in _STRIDE_32_LAYERS:
+            self.yolo.model[number].requires_grad_(False)
+
     def _heads(self, images: Tensor) -> tuple[list[Tensor], list[Tensor], Tensor]:
         """Each level's box distributions and class logits, and the finest level's class features."""
         *body, head = self.yolo.model

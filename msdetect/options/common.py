@@ -38,7 +38,9 @@ Plots = Annotated[Shapes, Option("Plot boundaries.", "SHAPES", is_input=True)]
 PlotId = Annotated[str | None, Option("The column that names the plots.", "COLUMN")]
 Classes = Annotated[Names, Option("Use only the plants of these classes.", "A,B")]
 Conf = Annotated[float | None, Option("Confidence threshold, instead of the model's.", least=0.001, most=1)]
-ModelChoice = Annotated[ModelSource, Option("A model, or 'starter'. Default: newest in models/.", "M.msd")]
+ModelChoice = Annotated[
+    ModelSource, Option("A model, 'auto' or 'starter'. Default: the newest in models/, or auto.", "M.msd")
+]
 Preset = Annotated[str | None, Option("Use a paper's own settings.", choices=PRESETS)]
 Device = Annotated[str, Option("Where the network runs. auto takes a GPU where that is faster.", choices=DEVICES)]
 Scheduler = Annotated[str | None, Option("Run on this Dask cluster.", "ADDRESS", is_local=True)]
@@ -50,7 +52,20 @@ Traits = Annotated[PathLike | None, Option("The plots' traits, a line for each."
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inference(Options):
+class Adapting(Options):
+    """How a model is fitted to the scenes of a job, in `count`, `count_scene`, `evaluate` and `label`."""
+
+    plant_size: Annotated[
+        str | float | None, Option("A typical plant's width. Default: found in the imagery.", "30cm|40px")
+    ] = None
+    minutes: Annotated[
+        float | None, Option("With --model auto, learn for at most this long. Default: 1.", "M", least=0.01)
+    ] = None
+    device: Device = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inference(Adapting):
     """How a model is run over a scene, in `count`, `count_scene` and `evaluate`."""
 
     tile: Annotated[int | None, Option("A tile's side in the model's working pixels. Default: 640.")] = None
@@ -60,7 +75,6 @@ class Inference(Options):
     )
     conf: Conf = None
     preset: Preset = None
-    device: Device = "auto"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,12 +4,12 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 from msdetect.core.files import PathLike
-from msdetect.options.common import Boundary, Conf, ModelChoice, Seed, SourceBands
+from msdetect.options.common import Adapting, Boundary, Conf, ModelChoice, Seed, SourceBands
 from msdetect.options.declaration import InProject, Option
 
 
 @dataclass(frozen=True)
-class LabelOptions(InProject):
+class LabelOptions(InProject, Adapting):
     scene: Annotated[PathLike, Option("A mosaic, or a flight's folder.", is_input=True)]
     _: KW_ONLY
     model: ModelChoice = None

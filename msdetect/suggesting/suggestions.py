@@ -1,6 +1,6 @@
 """What a detector finds in one piece of a scene, and how sure it is."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -11,15 +11,13 @@ from msdetect.core.model import Card, Model
 from msdetect.core.plants import Plants
 from msdetect.counting.boxes import by_merit, on_ground
 from msdetect.counting.runtime import Runtime, open_runtime
-from msdetect.counting.scale import find_scale, typical_size, working_image
+from msdetect.counting.scale import find_scale, working_image
 from msdetect.counting.tiles import aligned_up
 from msdetect.imagery.scene import Pixels, Scene
 from msdetect.imagery.working import WorkingImage
-from msdetect.suggesting.vegetation import greenness
 
 _CONTEXT = 32  # Working pixels round a patch, so that plants on its border are seen whole.
 _FAINTEST = 0.4  # Of the threshold. Detections from here up to it are not suggested, but show doubt.
-_LEAST_GREEN, _SIZE_RANGE = 0.3, 1.6  # Against the crop's usual greenness and size.
 _FLAT_SIDE = 15
 
 
@@ -29,7 +27,6 @@ class Suggestion:
     plants: Plants  # Those centred in the window, in the scene's pixels.
     ground: float  # The share of the window that shows wanted ground.
     doubt: float  # Roughly, how many detections could have gone either way.
-    greenness: np.ndarray  # Of each plant.
     look: np.ndarray  # Each band's mean and spread.
 
 
@@ -72,26 +69,7 @@ class Suggester:
         doubt = float((np.interp(found.scores, (0, threshold, 1), (0, 1, 0)) ** 2).sum())
         tones = pixels.data[:, *inner.slices_in(outer)][:, shown]
         look = np.concatenate([tones.mean(axis=1), tones.std(axis=1)])
-        plants = found[found.scores >= threshold]
-        green = greenness(pixels, self.image.bands, plants.moved((-left, -top), self.image.scale).boxes)
-        return Suggestion(window, plants, ground, doubt, green, look)
-
-
-def like_the_crop(suggestions: list[Suggestion]) -> list[Suggestion]:
-    """Without the weeds, stones and shadows. The surer half of the detections shows what the crop looks like."""
-    plants = Plants.join([suggestion.plants for suggestion in suggestions])
-    if not len(plants):
-        return suggestions
-    is_sure = plants.scores >= np.median(plants.scores)
-    sizes = np.sqrt(plants.sizes.prod(axis=1)) / typical_size(plants[is_sure])
-    is_alike = (sizes < _SIZE_RANGE) & (sizes > 1 / _SIZE_RANGE)
-    # The clearer the crop is to the model, the less likely a faint detection is to be part of it.
-    is_alike &= plants.scores >= np.median(plants.scores[is_sure]) ** 2 / 2
-    green = np.concatenate([suggestion.greenness for suggestion in suggestions])
-    if (usual := np.median(green[is_sure])) > 0:  # Not so for a red crop, or for bands that give no index.
-        is_alike &= green >= _LEAST_GREEN * usual
-    kept = np.split(is_sure | is_alike, np.cumsum([len(suggestion.plants) for suggestion in suggestions]))
-    return [replace(s, plants=s.plants[keep], greenness=s.greenness[keep]) for s, keep in zip(suggestions, kept)]
+        return Suggestion(window, found[found.scores >= threshold], ground, doubt, look)
 
 
 def _shows_ground(pixels: Pixels) -> np.ndarray:

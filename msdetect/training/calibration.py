@@ -9,7 +9,6 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
-from msdetect.core.cells import WINDOW
 from msdetect.core.grid import Window
 from msdetect.core.metrics import count_errors
 from msdetect.core.model import Card
@@ -21,9 +20,8 @@ from msdetect.counting.doubts import learn_foliage
 from msdetect.counting.runtime import Runtime
 from msdetect.counting.scale import typical_size
 from msdetect.counting.scan import as_picture
-from msdetect.counting.tiles import aligned_up
 from msdetect.imagery.brightness import FILL
-from msdetect.training.samples import Sample
+from msdetect.training.samples import Sample, network_input
 
 CONFIDENCES = np.arange(FAINTEST, 0.9, 0.005).round(3)
 IOUS = (0.1, 0.2, 0.3, 0.4, 0.45, 0.5, 0.6, 0.7)
@@ -122,7 +120,15 @@ def confidence_for(plants: float, card: Card, runtime: Runtime, samples: Sequenc
     return float(CONFIDENCES[np.where(change < math.log(2), cost, np.inf).argmin()])
 
 
-def _with_typical_plants(card: Card, kept: list[Plants]) -> Card:
+def with_plants_found(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> Card:
+    """The card with the size and the score of the plants that its network counts in these samples."""
+    found = ordered_map(
+        lambda s: _detections(runtime, s, [card.iou], [card.density_weight])[0], samples, runtime.workers
+    )
+    return _with_typical_plants(card, [as_plants(rows[rows[:, 6] >= card.confidence], card.classes) for rows in found])
+
+
+def _with_typical_plants(card: Card, kept: Sequence[Plants]) -> Card:
     pooled = Plants.join(kept)
     if not len(pooled):
         return card
@@ -186,15 +192,9 @@ def _padded(planes: np.ndarray, extent: Window, fill: int) -> np.ndarray:
     return np.pad(planes, margins, constant_values=fill)
 
 
-def network_input(sample: Sample) -> np.ndarray:
-    """Padded to a size that any network takes."""
-    height, width = (max(WINDOW, aligned_up(side)) for side in sample.valid.shape)
-    return _padded(sample.data, Window(0, 0, width, height), FILL)
-
-
 def _detections(runtime: Runtime, sample: Sample, ious: Sequence[float], weights: Sequence[float]) -> list[np.ndarray]:
     """All of them, however faint, by each rule."""
-    ((output, *density),) = runtime.infer([network_input(sample)])
+    ((output, *density),) = runtime.infer([network_input(sample.data)])
     boxes, found = candidates(output, FAINTEST), []
     for kept in (suppress_overlaps(boxes, iou) for iou in ious):
         found += [np.column_stack([kept, merits(kept, density, weight)]) for weight in weights]

@@ -21,8 +21,8 @@ class Cropper:
         # The last plane is the mask.
         self._planes = [torch.from_numpy(np.concatenate([s.data, s.valid[None]])).to(device) for s in samples]
         self._rows = [np.column_stack([s.plants.centres, s.plants.sizes, s.plants.classes]) for s in samples]
-        self._plants = np.cumsum([len(sample.plants) for sample in samples])
-        self._pixels = np.cumsum([np.count_nonzero(sample.valid) for sample in samples])
+        self._plants = np.cumsum([sample.weight * len(sample.plants) for sample in samples])
+        self._pixels = np.cumsum([sample.weight * np.count_nonzero(sample.valid) for sample in samples])
 
     @property
     def crops_per_epoch(self) -> float:
@@ -51,7 +51,7 @@ class Cropper:
         """A sample's number, and the crop's centre in it."""
         near_plant = rng.random() < self._recipe.near_plants
         totals = self._plants if near_plant else self._pixels
-        index = int(np.searchsorted(totals, rng.integers(totals[-1]), side="right"))
+        index = int(np.searchsorted(totals, rng.random() * totals[-1], side="right"))
         size = np.array(self._samples[index].valid.shape[::-1])
         if near_plant:
             rows = self._rows[index]

@@ -15,8 +15,8 @@ from msdetect.core.model import INT8_GRAPH, INT8_WEIGHTS, Model
 from msdetect.core.notes import inform
 from msdetect.core.offline import offline_import
 from msdetect.counting.openvino_runtime import OpenVinoRuntime, openvino, read_graph
-from msdetect.training.calibration import confidence_for, network_input, score
-from msdetect.training.samples import Sample
+from msdetect.training.calibration import confidence_for, score
+from msdetect.training.samples import Sample, network_input
 
 _FEWEST_PLANTS = 600  # Fewer cannot show a change of half a percent.
 _COUNT_TOLERANCE, _F1_TOLERANCE = 0.005, 0.004
@@ -53,7 +53,7 @@ def _quantise(model: Model, samples: Sequence[Sample]) -> dict[str, bytes]:
         import nncf
         from openvino._offline_transformations import apply_moc_transformations
     nncf.set_log_level(logging.ERROR)
-    views = [network_input(sample)[None, :, :_RANGE_SIDE, :_RANGE_SIDE] for sample in samples[:_RANGE_SAMPLES]]
+    views = [network_input(sample.data)[None, :, :_RANGE_SIDE, :_RANGE_SIDE] for sample in samples[:_RANGE_SAMPLES]]
     graph = read_graph(model)
     apply_moc_transformations(graph, False)  # Makes each SiLU one operation, which then fuses with its convolution.
     with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):

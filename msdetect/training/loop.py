@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,18 @@ class Run:
     least_error: float = math.inf
     best: dict[str, Tensor] = field(default_factory=dict)
 
+    def history(self, plants: int, device: str, weights: str, seed: int) -> dict[str, str | float | int]:
+        """For a card's `training`."""
+        return {
+            "date": date.today().isoformat(),
+            "plants": plants,
+            "steps": self.steps,
+            "seconds": round(self.seconds),
+            "device": device,
+            "weights": weights,
+            "seed": seed,
+        }
+
 
 def fit(
     network: nn.Module,
@@ -43,21 +56,24 @@ def fit(
     seed: int = 0,
     state: Path | None = None,
     error: Callable[[], float] | None = None,
+    stage: str = "Training",
 ) -> Run:
     """Train in place. A run resumes from the file `state`. With `error`, the weights that made it least are kept."""
     device = next(network.parameters()).device.type
     network.to(memory_format=torch.channels_last)
-    optimisers, weights = _optimisers(network, recipe), list(network.parameters())
+    in_bfloat16 = _has_bfloat16(device)
+    optimisers = _optimisers(network, recipe, torch.bfloat16 if in_bfloat16 else torch.float32)
+    weights = list(network.parameters())
     run = _resume(state, network, optimisers) if state and state.exists() else Run()
     steps = recipe.steps_for(crops.crops_per_epoch)
     started = time.monotonic() - run.seconds
-    saved, in_bfloat16 = run.seconds, _has_bfloat16(device)
+    saved = run.seconds
 
     def progress() -> float:
         return max(run.steps / (steps or math.inf), run.seconds / (60 * (recipe.minutes or math.inf)))
 
     while progress() < 1:
-        advance("Training", progress(), 1)
+        advance(stage, progress(), 1)
         rng = np.random.default_rng([seed, run.steps])  # A resumed run draws the crops that it would have drawn.
         torch.manual_seed(int(rng.integers(2**63)))
         for group in (group for optimiser in optimisers for group in optimiser.param_groups):
@@ -80,7 +96,7 @@ def fit(
             # A full cache only costs the ability to resume. torch reports one as a fault of its own.
             with suppress(OSError, RuntimeError), atomic(state) as unfinished:
                 torch.save([vars(run), network.state_dict(), [one.state_dict() for one in optimisers]], unfinished)
-    advance("Training", 1, 1)
+    advance(stage, 1, 1)
     if run.best:
         network.load_state_dict(run.best)
     if not all(weight.isfinite().all() for weight in network.parameters()):
@@ -95,7 +111,7 @@ def _keep_if_best(run: Run, network: nn.Module, error: float, checks: int) -> No
         run.least_error, run.best = error, {name: tensor.clone() for name, tensor in network.state_dict().items()}
 
 
-def _optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def _optimisers(network: nn.Module, recipe: Recipe, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
     weights = [weight for weight in network.parameters() if weight.requires_grad]
     # Muon suits the inner convolutions, not those that read the bands or give a single map.
     inner = [w for w in weights if recipe.optimiser == "muon" and w.ndim > 1 and min(w.shape[:2]) >= 16]
@@ -108,7 +124,7 @@ def _optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimize
     if recipe.optimiser == "sgd":
         return [torch.optim.SGD(groups, recipe.rate, recipe.momentum)]
     adamw = torch.optim.AdamW(groups, recipe.rate, betas=(recipe.momentum, 0.99), fused=True)
-    return [adamw, Muon(inner, recipe.rate, recipe.momentum, recipe.decay)] if inner else [adamw]
+    return [adamw, Muon(inner, recipe.rate, recipe.momentum, recipe.decay, dtype)] if inner else [adamw]
 
 
 def _rate_factor(schedule: str, progress: float) -> float:

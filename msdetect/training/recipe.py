@@ -1,6 +1,7 @@
 """How a network is trained: the defaults that measured best, and each paper's own settings."""
 
 import math
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -8,7 +9,7 @@ from typing import Literal
 from msdetect.core.errors import InputError
 from msdetect.core.model import DETECTORS, REGRESSORS, SLIM, STARTER, STARTERS, WITH_ATTENTION
 
-_ENOUGH_EPOCHS, _FEWEST_STEPS = 200, 1250
+_LEAST_SECONDS = 1.0  # Of training, however long the work before it took.
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Recipe:
 
     # The run ends after `epochs` if set, else `steps`; or after `minutes` if that is sooner.
     steps: int | None = 12_000
+    fewest_steps: int = 1250  # Little ground is learnt in fewer steps: `enough_epochs`, but at least these.
+    enough_epochs: int = 200
     epochs: int | None = None
     minutes: float | None = 17.0
     batch: int = 32
@@ -52,6 +55,7 @@ class Recipe:
     border: Literal["padded", "paper"] = "padded"
     pooling: Literal["plants", "paper"] = "plants"
     trait_weight: float = 0.2  # Of the classifier's loss.
+    is_fine_tuning: bool = False  # A short run from weights that find plants, on unlabelled ground too.
     int8: bool = True  # Count in 8-bit integers on a CPU, if held-out ground shows that this costs nothing.
 
     @property
@@ -65,7 +69,16 @@ class Recipe:
         epoch = crops_per_epoch / self.batch
         if self.epochs:
             return math.ceil(self.epochs * epoch)
-        return self.steps and min(self.steps, max(_FEWEST_STEPS, math.ceil(_ENOUGH_EPOCHS * epoch)))
+        return self.steps and min(self.steps, max(self.fewest_steps, math.ceil(self.enough_epochs * epoch)))
+
+    def part(self, share: float) -> "Recipe":
+        """The recipe with this share of the steps."""
+        steps, fewest, epochs = (math.ceil(share * n) for n in (self.steps or 0, self.fewest_steps, self.enough_epochs))
+        return replace(self, steps=steps or None, fewest_steps=fewest, enough_epochs=epochs)
+
+    def until(self, deadline: float) -> "Recipe":
+        """The recipe with the minutes that are left until this time of `time.monotonic`."""
+        return replace(self, minutes=max(_LEAST_SECONDS, deadline - time.monotonic()) / 60)
 
     def crops_at(self, progress: float) -> tuple[int, int]:
         """How many crops a step takes at this share of the run, and their side."""
@@ -73,6 +86,12 @@ class Recipe:
         return (self.batch // 4, 2 * self.crop) if is_wide else (self.batch, self.crop)
 
 
+# For a network that already finds plants. Longer runs and higher rates learn more of the labels' mistakes.
+FIELD = Recipe(
+    arch="yolov8n", steps=360, fewest_steps=40, enough_epochs=30, minutes=1.0, batch=24, rate=1e-3, is_fine_tuning=True
+)
+FEW_LABELS = 1500
+_FROM_FEW = replace(FIELD, steps=1200, fewest_steps=400, enough_epochs=40, minutes=17.0)
 _REGRESSOR = Recipe(weights=None, batch=24, wide_finish=0.0, rate=6e-3)
 
 PRESETS = {
@@ -100,18 +119,20 @@ def choose_recipe(
     minutes: float | None = None,
     epochs: int | None = None,
     batch: int | None = None,
+    plants: int | None = None,
 ) -> Recipe:
-    """The default or preset recipe, changed by whatever the user gave. `weights` may be "none"."""
+    """The default or preset recipe, changed by whatever the user gave. `weights` may be "none".
+
+    With fewer than `FEW_LABELS` labelled `plants`, a detector that starts from trained weights is fine-tuned.
+    """
     arch = arch and arch.lower()
     if arch and arch not in DETECTORS + REGRESSORS:
         raise InputError(f"Unknown architecture {arch!r}. Give --arch {', '.join(DETECTORS + REGRESSORS)}.")
-    if preset and preset not in PRESETS:
-        raise InputError(f"Unknown preset {preset!r}. Give --preset {' or '.join(PRESETS)}.")
-    for name, value, least in (("minutes", minutes, 0.01), ("epochs", epochs, 1), ("batch", batch, 2)):
-        if value is not None and not value >= least:
-            raise InputError(f"--{name} {value} is too small. Give at least {least}.")
     recipe = PRESETS[preset] if preset else _REGRESSOR if arch in REGRESSORS else Recipe()
-    if on_gpu and not preset:
+    has_start = weights != "none" and not fresh_stem and (arch in (None, *STARTERS) or (weights and arch in DETECTORS))
+    if plants is not None and plants < FEW_LABELS and has_start and not (preset or epochs):
+        recipe, minutes = replace(_FROM_FEW, minutes=minutes or _FROM_FEW.minutes), None
+    elif on_gpu and not preset:
         recipe = replace(recipe, steps=6000, batch=32, crop=192, wide_finish=0.0)
     elif arch in WITH_ATTENTION and not preset:  # They need more context, and a CPU has time only for small batches.
         recipe = replace(recipe, batch=6, crop=128)

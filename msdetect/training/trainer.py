@@ -3,8 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import date
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -14,23 +13,20 @@ from torch import nn
 from msdetect import __version__
 from msdetect.core.errors import InputError
 from msdetect.core.files import cache_folder, fingerprint
-from msdetect.core.model import Card, Model, read_model
+from msdetect.core.model import Card, LabelledGround, Model, load_model
 from msdetect.core.notes import inform
-from msdetect.counting.tiles import aligned_up
 from msdetect.counting.torch_runtime import TorchRuntime
 from msdetect.labels.dataset import LabelledScene
 from msdetect.networks.export import to_model
 from msdetect.networks.weights import build, transfer
-from msdetect.training.augment import Augmenter, dropout_subsets
 from msdetect.training.calibration import USUAL_DENSITY_WEIGHT, calibrate_detector, calibrate_regressor, with_foliage
-from msdetect.training.crops import Cropper
+from msdetect.training.fine_tuning import cropper, with_room_for_plants
 from msdetect.training.loop import fit
 from msdetect.training.recipe import Recipe
 from msdetect.training.samples import Sample, load_samples
 from msdetect.training.sizing import choose_sizing
 
-_FINISHING_SECONDS = 12
-_CROP_PER_PLANT = 2
+_FINISHING_SECONDS = 12  # For calibrating and quantising; at most a quarter of the time.
 _RECOUNTED_SHARE, _MOST_RECOUNTED_PIXELS = 0.03, 20e6  # Of the pixels in all crops, which adds a hundredth to the time.
 
 
@@ -53,38 +49,29 @@ class Job:
     device: str = "cpu"
 
 
-def train_model(job: Job, name: str = "model") -> Model:
-    """Train and calibrate. The same job, started again after an interruption, goes on where it stopped."""
-    started = time.monotonic()
-    card, training, validation = _prepare(job)
+def train_model(job: Job, name: str = "model", started: float | None = None) -> Model:
+    """Train and calibrate. The same job, started again after an interruption, goes on where it stopped.
+
+    The recipe's minutes count from `started`, a time of `time.monotonic`, or else from now.
+    """
+    started = started or time.monotonic()
+    card, training, validation = prepare(job)
     start = starting_model(job.recipe.weights_file) if job.recipe.weights_file else None
     network = _network(job, card, start, training)
-    recipe = _with_room_for_plants(job.recipe, training)
+    recipe = with_room_for_plants(job.recipe, training)
     state = cache_folder("training") / fingerprint(
         __version__, card, recipe, job.seed, start and start.id, *(part for s in training for part in _content(s))
     )
-    if recipe.minutes:  # Reading has taken some of the time, and calibration will take about as much.
-        recipe = replace(
-            recipe,
-            minutes=max(recipe.minutes / 2, recipe.minutes - (time.monotonic() - started + _FINISHING_SECONDS) / 60),
-        )
-    augment = Augmenter(card.bands, recipe.jitter, dropout_subsets(card.bands, recipe.band_dropout), job.device)
+    if recipe.minutes:
+        recipe = recipe.until(started + 60 * recipe.minutes - min(_FINISHING_SECONDS, 15 * recipe.minutes))
 
     def plot_error() -> float:
         _, figures = calibrate_regressor(card, TorchRuntime(network), validation, is_fixed=recipe.border == "paper")
         return figures["mae"] or 0.0
 
-    crops = Cropper(training, recipe, augment, job.device)
+    crops = cropper(training, card, recipe, job.device)
     run = fit(network, crops, recipe, seed=job.seed, state=state, error=None if card.is_detector else plot_error)
-    history = {
-        "date": date.today().isoformat(),
-        "plants": sum(len(sample.plants) for sample in training),
-        "steps": run.steps,
-        "seconds": round(run.seconds),
-        "device": job.device,
-        "weights": start.name if start else "none",
-        "seed": job.seed,
-    }
+    history = run.history(sum(len(s.plants) for s in training), job.device, start.name if start else "none", job.seed)
     affordable = min(_RECOUNTED_SHARE * run.steps * recipe.batch * recipe.crop**2, _MOST_RECOUNTED_PIXELS)
     learnt = training[:: math.ceil(sum(sample.valid.size for sample in training) / affordable)]
     card = _calibrate(card, network, validation, learnt, recipe).with_changes(training=history)
@@ -99,13 +86,14 @@ def train_model(job: Job, name: str = "model") -> Model:
 
 def starting_model(weights: Path) -> Model:
     if weights.suffix.lower() != ".pt":
-        return read_model(weights)
+        return load_model(weights)
     from msdetect.networks.checkpoints import read_checkpoint
 
     return read_checkpoint(weights)
 
 
-def _prepare(job: Job) -> tuple[Card, list[Sample], list[Sample]]:
+def prepare(job: Job) -> tuple[Card, list[Sample], list[Sample]]:
+    """The card of the model to be, and the job's training and validation ground at its scale."""
     everything, recipe = [*job.training, *job.validation], job.recipe
     for item in everything:
         item.scene.resolve(job.bands)
@@ -136,17 +124,8 @@ def _prepare(job: Job) -> tuple[Card, list[Sample], list[Sample]]:
             )
         return samples
 
-    return card, load(job.training), load(job.validation)
-
-
-def _with_room_for_plants(recipe: Recipe, samples: Sequence[Sample]) -> Recipe:
-    """Larger crops, and fewer, where some plants are much larger than those that set the scale."""
-    sides = np.concatenate([sample.plants.sizes.max(axis=1) for sample in samples])
-    crop = min(aligned_up(_CROP_PER_PLANT * np.percentile(sides, 95)), 3 * recipe.crop)
-    if crop <= recipe.crop:
-        return recipe
-    batch = max(min(recipe.batch, 8), round(recipe.batch * (recipe.crop / crop) ** 2))
-    return replace(recipe, crop=crop, batch=batch)
+    ground = [LabelledGround.of(item.scene.signature, item.scene.grid, item.ground) for item in everything]
+    return card.with_changes(labelled_ground=ground), load(job.training), load(job.validation)
 
 
 def _content(sample: Sample) -> tuple[bytes, ...]:

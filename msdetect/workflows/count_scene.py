@@ -29,14 +29,15 @@ from msdetect.workflows.running import described
 def count_scene(scene: Any, model: ModelSource = "starter", **options: Any) -> Count:
     """Count the plants in one scene, each plant once, and return a `Count`. Nothing is written.
 
-    `scene` is a `Scene` or anything that `open_scene` takes. `model` is a `Model`, a model's path or "starter".
+    `scene` is a `Scene` or anything that `open_scene` takes. `model` is a `Model`, a model's path, "starter",
+    or "auto", which first learns this scene without labels.
     `boundary` and `plots` are each a file, a GeoDataFrame or shapely polygons; polygons with no CRS may be in the
     scene's pixels or in its own CRS. Only the plants centred inside them are counted.
     """
     settings = SceneOptions(**options)
     with collect_notes() as notes:
         opened = open_scene(scene, settings.source_bands)
-        (chosen,) = choose_models(model, [opened], None)
+        (chosen,) = choose_models(model, [opened], None, settings, [settings.boundary, settings.plots])
         count = count_with(opened, chosen, settings)
     return replace(count, notes=tuple(notes))
 

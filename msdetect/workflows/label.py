@@ -23,11 +23,11 @@ from msdetect.formats.shapes import ShapeSource, as_areas
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.links import Link
-from msdetect.labels.patches import Patch, areas_of, cropped, list_patches, write_patch, write_patch_labels
+from msdetect.labels.patches import areas_of, cropped, patches_of, write_patch, write_patch_labels
 from msdetect.options.label import LabelOptions
 from msdetect.suggesting.patch_choice import choose_patches
-from msdetect.suggesting.suggestions import Suggester, Suggestion, like_the_crop
-from msdetect.workflows.models import choose_models, with_overrides
+from msdetect.suggesting.suggestions import Suggester, Suggestion
+from msdetect.workflows.models import choose_models, trained_models, with_overrides
 from msdetect.workflows.running import workflow
 
 _START_SECONDS = 3  # Labelme has started if it is still running after this long.
@@ -42,14 +42,13 @@ def label(options: LabelOptions) -> dict[str, Any]:
     project = Project(options.project)
     opened = open_scene(options.scene, options.source_bands)
     region = None if options.boundary is None else _region(options.boundary, opened)
-    earlier = _earlier_patches(opened, project.labels)
-    detector = with_overrides(_detector(options.model, opened, project), None, None, options.conf)
+    earlier = patches_of(opened, project.labels)
+    detector = with_overrides(_detector(options, opened, project), None, None, options.conf)
     taken = shapely.union_all([shapely.Polygon(), *(_outline(patch.link, opened) for patch in earlier)])
-    is_trained = detector.name != "starter"
+    is_trained = detector.card.validation is not None
     chosen = choose_patches(
         Suggester.of(opened, detector, region), options.patches, taken, by_doubt=is_trained, seed=options.seed
     )
-    chosen = chosen if is_trained or options.conf else like_the_crop(chosen)
     if not chosen and not earlier:
         raise InputError(f"No ground was found in {opened.path}. Check the file, or outline the field with --boundary.")
     if not chosen:
@@ -104,31 +103,18 @@ def _region(boundary: ShapeSource, scene: Scene) -> shapely.Geometry:
     return region
 
 
-def _detector(choice: PathLike | Model | None, scene: Scene, project: Project) -> Model:
-    """The model asked for; else the project's, if it can mark this scene's plants; else the starter."""
-    if choice is None and not any(project.models.glob("*.msd")):
-        return choose_models("starter", [scene], project)[0]
+def _detector(options: LabelOptions, scene: Scene, project: Project) -> Model:
+    """The model asked for; else the project's, if it can mark this scene's plants; else one that learns the scene."""
     try:
-        (model,) = choose_models(choice, [scene], project)
+        (model,) = choose_models(options.model, [scene], project, options, [options.boundary])
         if not model.card.is_detector:
             raise InputError(f"{model.name} counts plants without finding them. Give a detector with --model.")
     except InputError as error:
-        if choice is not None:
+        if options.model is not None or not trained_models(project):
             raise
-        warn("starter-suggests", "The starter model makes the suggestions. {cause}", cause=error)
-        return choose_models("starter", [scene], project)[0]
+        warn("suggested-by-auto", "The suggestions are learnt from the imagery alone. {cause}", cause=error)
+        (model,) = choose_models("auto", [scene], project, options, [options.boundary])
     return model
-
-
-def _earlier_patches(scene: Scene, folder: Path) -> list[Patch]:
-    """Those of this scene, and of other views of its flight."""
-    patches = list_patches(folder)
-    sources = {scene.path.resolve()}
-    for source, bands in {patch.link.source: patch.link.bands for patch in patches if scene.grid.crs}.items():
-        with suppress(InputError):
-            if source not in sources and open_scene(source, None if source.is_dir() else bands).flight == scene.flight:
-                sources.add(source)
-    return [patch for patch in patches if patch.link.source in sources]
 
 
 def _outline(link: Link, scene: Scene) -> shapely.Geometry:

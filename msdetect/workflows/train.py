@@ -1,68 +1,85 @@
 """`msdetect train`: labelled imagery in, a calibrated model out."""
 
-import itertools
 import tempfile
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from msdetect.core.bands import band_set, set_name
+from msdetect.core.bands import band_set
 from msdetect.core.errors import InputError
 from msdetect.core.files import refuse_to_replace
-from msdetect.core.model import REGRESSORS, write_model
+from msdetect.core.model import REGRESSORS, Model, write_model
 from msdetect.core.notes import inform
 from msdetect.core.project import Project
 from msdetect.counting.runtime import choose_device
 from msdetect.imagery.scene import Scene
-from msdetect.labels.dataset import find_labelled
+from msdetect.labels.dataset import LabelledScene, find_imagery, find_labelled
 from msdetect.labels.folders import own_split
 from msdetect.labels.plot_values import plot_values
-from msdetect.options.train import TrainOptions
-from msdetect.training.recipe import choose_recipe
+from msdetect.options.train import ModelOptions, TrainOptions
+from msdetect.training.recipe import Recipe, choose_recipe
 from msdetect.training.splits import apart_from, hold_out
-from msdetect.workflows.running import workflow
+from msdetect.workflows.models import new_model_path
+from msdetect.workflows.running import described, workflow
+
+_START_UP_SECONDS = 1.5  # Python's own, which --minutes also covers.
 
 
 @workflow(TrainOptions)
 def train(options: TrainOptions) -> dict[str, Any]:
-    """Train on the labelled scenes in `data`, and write the model to `output` or a new file in `models/`."""
-    project = Project(options.project)
+    """Train on the imagery in `data`, and write the model to `output` or to a new file in `models/`.
+
+    Returns the file's path as `model`, and the fields of its card, such as `bands` and `validation`.
+    """
+    started, project = time.monotonic() - _START_UP_SECONDS, Project(options.project)
     if options.output is not None:
         _check_output(Path(options.output), options.force)
     # Find out now, not after training, if nothing can be written there.
-    home = next(
-        parent for parent in Path(options.output or project.models / "new").absolute().parents if parent.exists()
-    )
-    tempfile.TemporaryFile(dir=home).close()
-    device, arch = choose_device(options.device), options.arch
-    if arch is None and options.weights and options.weights not in ("none", "starter"):
-        from msdetect.training.trainer import starting_model
-
-        arch = starting_model(Path(options.weights)).card.arch
-    recipe = choose_recipe(
-        arch=arch,
-        preset=options.preset,
-        on_gpu=device == "cuda",
-        weights=None if options.weights is None else str(options.weights),
-        fresh_stem=options.fresh_stem,
-        minutes=options.minutes,
-        epochs=options.epochs,
-        batch=options.batch,
-    )
-    if bool(options.traits) != bool(options.task or options.stratify):
-        raise InputError("--traits TABLE goes with --task COLUMN or --stratify COLUMN. Give both, or neither.")
-    if options.task and recipe.arch not in REGRESSORS:
-        raise InputError(f"Only a regressor learns a --task. Give --arch {', '.join(REGRESSORS)}.")
+    parents = Path(options.output or project.models / "new").absolute().parents
+    tempfile.TemporaryFile(dir=next(parent for parent in parents if parent.exists())).close()
+    _recipe(options, "cpu", None)  # And the same for the options.
     places, own_val = own_split(project.data(options.data))
-    labelled = find_labelled(places, options.source_bands, options.classes)
-    validation = (
-        find_labelled([options.val] if options.val else own_val, options.source_bands, options.classes)
-        if options.val or own_val
-        else []
-    )
+    imagery = find_imagery(places, options.source_bands, options.classes)
+    labelled = imagery.labelled or find_labelled(places, options.source_bands, options.classes)  # It says why not.
+    val = [options.val] if options.val else own_val
+    validation = find_labelled(val, options.source_bands, options.classes) if val else []
+    model = _trained(labelled, validation, imagery.unlabelled, options, started)
+    path = Path(options.output) if options.output else new_model_path(project, model.card.bands, model.card.arch)
+    write_model(model, path)
+    return {"model": str(path), **model.card.summary()}
+
+
+def train_model(
+    labelled: Sequence[LabelledScene],
+    unlabelled: Sequence[Scene] = (),
+    *,
+    validation: Sequence[LabelledScene] = (),
+    **options: Any,
+) -> Model:
+    """Train on labelled scenes, and return the `Model`. Nothing is written.
+
+    With few labels, it also learns from the `unlabelled` scenes and from the labelled scenes' other ground.
+    Without `validation` scenes, a fifth of the labelled plants is held out for the card's `validation` figures.
+    """
+    return _trained(labelled, validation, unlabelled, ModelOptions(**options), time.monotonic())
+
+
+train_model.__doc__ = described(train_model.__doc__, ModelOptions)
+
+
+def _trained(
+    labelled: Sequence[LabelledScene],
+    validation: Sequence[LabelledScene],
+    unlabelled: Sequence[Scene],
+    options: ModelOptions,
+    started: float,
+) -> Model:
+    device = choose_device(options.device)
+    recipe = _recipe(options, device, sum(len(item.labels.plants) for item in labelled))
     scenes = [item.scene for item in (*labelled, *validation)]
-    chosen = choose_bands(scenes, options.channels, options.bands)
-    paths = [scene.path for scene in scenes]
+    bands, paths = choose_bands(scenes, options.channels, options.bands), [scene.path for scene in scenes]
     if validation:
         training = apart_from(labelled, validation)
     else:
@@ -71,33 +88,54 @@ def train(options: TrainOptions) -> dict[str, Any]:
     values = plot_values(options.traits, options.task, paths) if options.traits and options.task else {}
     if options.task and len(set(values.values())) < 2:
         raise InputError(f"The column {options.task!r} of {options.traits} has only one value. Choose another --task.")
-    plants = [sum(len(item.labels.plants) for item in part) for part in (training, validation)]
+    plants, held_out = (sum(len(item.labels.plants) for item in part) for part in (training, validation))
     inform(
         "training",
         "Training {arch} on {bands}: {plants:,} plants, and {held_out:,} held out.",
         arch=recipe.arch,
-        bands=",".join(chosen),
-        plants=plants[0],
-        held_out=plants[1],
+        bands=",".join(bands),
+        plants=plants,
+        held_out=held_out,
     )
 
-    from msdetect.training.trainer import Job, Trait, train_model  # After the checks, since torch loads slowly.
+    from msdetect.training import few_labels, trainer  # After the checks, since torch loads slowly.
 
-    model = train_model(
-        Job(
-            training,
-            validation,
-            chosen,
-            recipe,
-            Trait(options.task, values) if options.task else None,
-            options.seed,
-            device,
-        )
+    trait = trainer.Trait(options.task, values) if options.task else None
+    job = trainer.Job(training, validation, bands, recipe, trait, options.seed, device)
+    if not recipe.is_fine_tuning:
+        return trainer.train_model(job, started=started)
+    others = [scene for scene in unlabelled if _has_bands(scene, bands)]
+    return few_labels.train_from_few(job, others, started + 60 * (recipe.minutes or 0))
+
+
+def _recipe(options: ModelOptions, device: str, plants: int | None) -> Recipe:
+    arch, weights = options.arch, None if options.weights is None else str(options.weights)
+    if arch is None and weights and weights not in ("none", "starter"):
+        from msdetect.training.trainer import starting_model
+
+        arch = starting_model(Path(weights)).card.arch
+    recipe = choose_recipe(
+        arch=arch,
+        preset=options.preset,
+        on_gpu=device == "cuda",
+        weights=weights,
+        fresh_stem=options.fresh_stem,
+        minutes=options.minutes,
+        epochs=options.epochs,
+        batch=options.batch,
+        plants=plants,
     )
-    names = (project.models / f"{set_name(chosen)}-{recipe.arch}-{number}.msd" for number in itertools.count(1))
-    path = Path(options.output) if options.output else next(name for name in names if not name.exists())
-    write_model(model, path)
-    return {"model": str(path), **model.card.model_dump(mode="json")}
+    if bool(options.traits) != bool(options.task or options.stratify):
+        raise InputError("--traits TABLE goes with --task COLUMN or --stratify COLUMN. Give both, or neither.")
+    if options.task and recipe.arch not in REGRESSORS:
+        raise InputError(f"Only a regressor learns a --task. Give --arch {', '.join(REGRESSORS)}.")
+    return recipe
+
+
+def _has_bands(scene: Scene, bands: Sequence[str]) -> bool:
+    with suppress(InputError):
+        return bool(scene.resolve(bands))
+    return False
 
 
 def _check_output(output: Path, force: bool) -> None:

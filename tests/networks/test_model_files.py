@@ -9,7 +9,7 @@ import torch
 
 import msdetect
 from msdetect.core.errors import InputError
-from msdetect.core.model import CARD, GRAPH, WEIGHTS, Card, read_model, write_model
+from msdetect.core.model import CARD, GRAPH, WEIGHTS, Card, load_model, write_model
 from msdetect.counting.openvino_runtime import OpenVinoRuntime
 from msdetect.networks.checkpoints import read_checkpoint
 from msdetect.networks.export import to_model
@@ -27,7 +27,7 @@ def model():
 def test_a_model_survives_a_file_and_a_checkpoint_that_stock_ultralytics_runs(model, tmp_path, arch):
     model = to_model("m.msd", card := model.card.with_changes(arch=arch), lively(card))
     write_model(model, tmp_path / "m.msd")
-    assert read_model(tmp_path / "m.msd").id == model.id
+    assert load_model(tmp_path / "m.msd").id == model.id
     msdetect.convert(tmp_path / "m.msd", output=tmp_path / "m.pt")
     back, images = read_checkpoint(tmp_path / "m.pt"), torch.rand(1, 3, 64, 64)
     assert back.card == model.card
@@ -74,7 +74,7 @@ def test_a_bad_card_names_the_cause(model, tmp_path, change, cause):
         archive.writestr(CARD, json.dumps(model.card.model_dump() | change))
         archive.writestr(WEIGHTS, b"")
     with pytest.raises(InputError, match=cause):
-        read_model(tmp_path / "m.msd")
+        load_model(tmp_path / "m.msd")
 
 
 @pytest.mark.parametrize("suffix", [".msd", ".pt"])

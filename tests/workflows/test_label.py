@@ -22,8 +22,8 @@ from msdetect.imagery.sources import open_scene
 from msdetect.labels.dataset import find_labelled
 from msdetect.labels.patches import list_patches, read_patch, save_patch
 from msdetect.simulation.tobacco import TobaccoField
-from msdetect.suggesting.suggestions import Suggestion, like_the_crop
 from msdetect.workflows import label as workflow
+from msdetect.workflows.models import choose_models
 from tests.rasters import dotted, write_raster
 
 SIZE = 22
@@ -58,7 +58,7 @@ def assert_apart():
 
 def test_label_correct_train_count_and_label_again(flight):
     mosaic, truth = flight
-    first = msdetect.label(mosaic, patches=3)
+    first = msdetect.label(mosaic, patches=3, minutes=0.1)
     assert first["count"] == sum(len(patch.plants) for patch in list_patches("labels"))
     assert 20 <= np.median([patch["count"] for patch in first["patches"]]) <= 80
     assert f1_in_patches(truth.centres, 14) > 0.85
@@ -83,40 +83,25 @@ def test_label_correct_train_count_and_label_again(flight):
 @pytest.mark.parametrize("radius", [5, 12, 40])
 def test_plants_of_any_size_are_found(radius):
     data, points = dotted(radius, 30 * radius, 22 * radius, spacing=3.6 * radius, radius=radius)
-    msdetect.label(write_raster(Path("a.tif"), data))
+    msdetect.label(write_raster(Path("a.tif"), data), model="starter")
     assert f1_in_patches(points, radius) > 0.9
-
-
-def test_unsure_suggestions_unlike_the_crop_are_dropped():
-    crop, (stone, weed, faint, fair) = (
-        [(20, 0.8, 0.5)] * 6,
-        [(20, 0.5, 0), (8, 0.5, 0.5), (20, 0.2, 0.5), (22, 0.5, 0.4)],
-    )
-
-    def patch(*plants):
-        sizes, scores, green = np.reshape(plants, (-1, 3)).T
-        found = Plants.from_centres(np.zeros((len(plants), 2)), sizes[:, None], scores=scores)
-        return Suggestion(Window(0, 0, 9, 9), found, 1, 0, green, np.zeros(2))
-
-    kept = like_the_crop([patch(stone, weed), patch(), patch(faint, fair, *crop)])
-    assert [suggestion.plants.scores.tolist() for suggestion in kept] == [[], [], [0.5] + [0.8] * 6]
 
 
 def test_a_full_scene_gets_no_more_patches_and_keeps_its_corrections(cli):
     scene = write_raster(Path("a.tif"), dotted(0)[0])
-    first = cli("label", scene)
+    first = cli("label", scene, "--model", "starter")
     path = Path(first["patches"][0]["path"])
     path.write_text(edited := json.dumps(json.loads(path.read_bytes()) | {"shapes": []}), encoding="utf-8")
-    again = msdetect.label(scene, seed=1)
+    again = msdetect.label(scene, model="starter", seed=1)
     assert (again["count"], again["unchecked"]) == (0, len(first["patches"]) - 1)
     assert path.read_text(encoding="utf-8") == edited
 
 
 def test_a_stack_avoids_the_patches_of_its_flight(flight):
     mosaic, _ = flight
-    msdetect.label(mosaic, patches=3)
+    msdetect.label(mosaic, model="starter", patches=3)
     stack = msdetect.stack(mosaic.parent, bands="RGB", resolution=0.025, output="stack.tif")["path"]
-    assert msdetect.label(stack, patches=50)["patches"]
+    assert msdetect.label(stack, model="starter", patches=50)["patches"]
     frames = [shapely.transform(shapely.box(*p.link.window), p.link.grid.to_map) for p in list_patches("labels")]
     assert shapely.union_all(frames).area == pytest.approx(shapely.area(frames).sum(), rel=0.005)
 
@@ -125,7 +110,8 @@ def test_only_ground_inside_the_boundary_is_suggested_and_trained_on():
     data, points = dotted(1, 600, 500)
     triangle = shapely.Polygon([(40, 40), (560, 60), (80, 460)])
     write_features(Path("edge.geojson"), np.array([triangle]), {}, None)
-    result = msdetect.label(write_raster(Path("a.tif"), data, pixel=None), boundary="edge.geojson", patches=30)
+    scene = write_raster(Path("a.tif"), data, pixel=None)
+    result = msdetect.label(scene, model="starter", boundary="edge.geojson", patches=30)
     assert result["count"] == pytest.approx(shapely.intersects_xy(triangle, points).sum(), abs=5)
     for patch in list_patches("labels"):
         save_patch(patch.path, patch.plants)
@@ -137,9 +123,8 @@ def test_a_trained_model_is_given_the_ground_where_it_is_unsure():
     soil = np.array([105, 85, 65])[:, None, None]
     data[:, :, 480:] = soil + 0.12 * (data[:, :, 480:] - soil) + np.random.default_rng(0).normal(0, 6, (3, 720, 480))
     scene = write_raster(Path("a.tif"), data.clip(0, 255))
-    model = replace(choose_models("starter", [open_scene(scene)], None)[0], name="mine.msd").with_changes(
-        pixel_metres=0.02
-    )
+    model = replace(choose_models("starter", [open_scene(scene)], None)[0], name="mine.msd")
+    model = model.with_changes(pixel_metres=0.02, scales={}, validation={"mae": 0})
     assert all(patch["window"][2] > 520 for patch in msdetect.label(scene, model=model, patches=3)["patches"])
 
 
@@ -151,7 +136,7 @@ def test_a_gigapixel_mosaic_is_sampled_and_its_empty_ground_avoided(monkeypatch)
             raster.write(data, window=RasterWindow(*block[:2], 512, 512))
     read, pixels = Scene.read, []
     monkeypatch.setattr(Scene, "read", lambda s, w, *a, **k: pixels.append(w.width * w.height) or read(s, w, *a, **k))
-    patches = msdetect.label("a.tif")["patches"]
+    patches = msdetect.label("a.tif", model="starter")["patches"]
     assert len(patches) == 6
     assert all(patch["count"] > 20 for patch in patches)
     assert sum(pixels) < 0.6 * 32768**2  # Nearly all of it in the search for the 2% that is not empty.

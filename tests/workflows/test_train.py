@@ -6,7 +6,7 @@ import pytest
 import rasterio
 
 import msdetect
-from msdetect.core.model import STARTER, WEIGHTS, Card, Model, read_model, write_model
+from msdetect.core.model import STARTER, WEIGHTS, Card, Model, load_model, write_model
 from msdetect.core.progress import listen
 from msdetect.imagery.sources import open_scene
 from msdetect.networks.weights import build, serialise
@@ -72,7 +72,7 @@ def test_an_interrupted_run_resumes_to_the_same_model_under_a_new_name(plots, mo
         resumed = msdetect.train(plots, **options)
     assert seen[0] > 0.5
     assert resumed["model"] != whole["model"]
-    assert read_model(resumed["model"]).parts[WEIGHTS] == read_model(whole["model"]).parts[WEIGHTS]
+    assert load_model(resumed["model"]).parts[WEIGHTS] == load_model(whole["model"]).parts[WEIGHTS]
 
 
 def test_a_regressor_learns_counts_and_a_trait_and_its_map_sums_to_the_count(plots):

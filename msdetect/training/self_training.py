@@ -1,0 +1,106 @@
+"""Learning a field without labels: the starter labels a sample of it, and a copy of the starter learns from that."""
+
+import importlib
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from msdetect.core.lengths import Length
+from msdetect.core.model import Card, Model
+from msdetect.core.notes import inform
+from msdetect.core.parallel import in_background
+from msdetect.core.plants import Plants
+from msdetect.counting.job_scale import with_plant_size, with_shared_scale
+from msdetect.counting.runtime import choose_device, open_runtime
+from msdetect.counting.scale import MAX_SCALE, Regions
+from msdetect.counting.starter import starter_for
+from msdetect.imagery.scene import Scene
+from msdetect.training.calibration import USUAL_DENSITY_WEIGHT, with_plants_found
+from msdetect.training.recipe import FIELD
+from msdetect.training.samples import Sample, sample_ground
+from msdetect.training.teacher import NEAR_VIEWS, WIDE_VIEWS, teach
+
+_SAMPLE_PIXELS, _FEWEST_PIXELS = 4e6, 0.5e6  # Working pixels that are learnt from; fewer in under a minute.
+_ENLARGEMENT = 1.25  # A model that knows the crop parts touching plants better a little above the starter's scale.
+_FEWEST_PLANTS = 20
+_SURE = 0.3  # A mean score that the starter gives to few things but plants.
+_CONFIDENCE = 0.4  # Fixed: so short a run leaves the scores alike in every field, and none can be checked.
+_SECONDS_FOR_TWO_ROUNDS, _PLANTS_FOR_TWO_ROUNDS = 30, 100
+_DESCRIBED_SAMPLES = 12
+
+
+def learn_field(
+    scenes: Sequence[Scene],
+    regions: Regions | None = None,
+    *,
+    plant_size: str | float | None = None,
+    minutes: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> Model:
+    """Learn to count these scenes from their own pixels, without labels, and return the model. Nothing is written.
+
+    The scenes show one crop, in the bands of the first. `regions` limits some of them to a shapely polygon in their
+    pixels. `plant_size`, such as "30cm" or "40px", overrules the size that is found. It takes at most `minutes`, by
+    default 1, whatever the size of the field. Where too few plants stand out to learn from, the result is the
+    starter, and its counts ask for labels.
+    """
+    minutes, regions = minutes or FIELD.minutes or 1, regions or {}
+    deadline = time.monotonic() + 60 * minutes
+    starter = starter_for(scenes[0].bands)
+    loading = in_background(lambda: importlib.import_module("msdetect.training.fine_tuning"))  # torch loads slowly.
+    if plant_size is None:
+        starter = with_shared_scale(starter, scenes, regions)
+        card = _at_learning_scale(starter.card, scenes, _ENLARGEMENT)
+    else:
+        starter = with_plant_size(starter, scenes, Length.parse(plant_size, "--plant-size"))
+        card = _at_learning_scale(starter.card, scenes, 1)
+    samples = sample_ground(scenes, regions, card, max(_SAMPLE_PIXELS * min(minutes, 1), _FEWEST_PIXELS))
+    device = choose_device(device)
+    samples = teach(samples, card, open_runtime(starter, device), WIDE_VIEWS) if samples else []
+    plants = Plants.join([sample.plants for sample in samples])
+    loading.result()
+    if np.count_nonzero(plants.scores >= _SURE) < _FEWEST_PLANTS:
+        return _unlearnt(starter, scenes)
+    inform("learning-field", "Learning this field from {plants:,} plants that the starter found.", plants=len(plants))
+    card = card.with_changes(is_auto=True, confidence=_CONFIDENCE, density_weight=USUAL_DENSITY_WEIGHT)
+    return _learnt(starter, card, samples, deadline, seed, device)
+
+
+def _learnt(starter: Model, card: Card, samples: list[Sample], deadline: float, seed: int, device: str) -> Model:
+    """Where there is time, the first half of the run makes a better teacher for the second."""
+    from msdetect.training.fine_tuning import FINISHING_SECONDS, fine_tune
+
+    model, steps = starter, 0
+    has_time = deadline - time.monotonic() >= _SECONDS_FOR_TWO_ROUNDS
+    rounds = 2 if has_time and sum(len(sample.plants) for sample in samples) >= _PLANTS_FOR_TWO_ROUNDS else 1
+    for done in range(rounds):
+        if done:
+            samples = teach(samples, card, open_runtime(model, device), NEAR_VIEWS)
+        end = time.monotonic() + (deadline - time.monotonic()) / (rounds - done) - FINISHING_SECONDS
+        stage = f"Learning the field, round {done + 1} of {rounds}"
+        model = fine_tune(model, card, samples, FIELD.part(1 / rounds).until(end), seed + done, device, stage)
+        steps += int(model.card.training["steps"])
+    card = with_plants_found(model.card, open_runtime(model, device), samples[:_DESCRIBED_SAMPLES])
+    return Model("auto", card.with_changes(training=card.training | {"steps": steps}), model.parts)
+
+
+def _at_learning_scale(card: Card, scenes: Sequence[Scene], enlargement: float) -> Card:
+    """The card with a scale for each scene that can be read, and the commonest as the scale of other imagery."""
+    known = {scene: min(MAX_SCALE, enlargement * card.scales.get(scene.signature, card.scale)) for scene in scenes}
+    metres = [math.sqrt(math.prod(scene.grid.pixel_metres or ())) / scale for scene, scale in known.items()]
+    return card.with_changes(
+        scales={scene.signature: scale for scene, scale in known.items()},
+        scale=float(np.quantile(list(known.values()), 0.5, method="lower")),
+        pixel_metres=float(np.median(metres)) if all(scene.grid.pixel_metres for scene in scenes) else None,
+    )
+
+
+def _unlearnt(starter: Model, scenes: Sequence[Scene]) -> Model:
+    """The starter, counting only what it is sure of."""
+    card = _at_learning_scale(starter.card, scenes, 1)
+    card = card.with_changes(is_auto=True, confidence=_SURE, density_weight=0, training={"steps": 0})
+    return replace(starter, name="auto", card=card)
