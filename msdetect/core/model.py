@@ -19,7 +19,8 @@ from msdetect.core.plants import ONE_CLASS
 
 FORMAT_VERSION = 2
 SLIM = "yolov8n-slim"
-DETECTORS = (SLIM, "yolov8n", "yolov8s", "yolov8m", "yolov8l", "yolov8x", "yolov5s")
+_FAMILIES = ("yolov8{}", "yolov8{}-p2", "yolov5{}", "yolov10{}", "yolo11{}", "yolo12{}", "yolo26{}", "yolo26{}-p2")
+DETECTORS = (SLIM, *(family.format(size) for family in _FAMILIES for size in "nsmlx"), "yolov10b")
 REGRESSORS = ("plotcounter", "tasselnetv2plus", "cbam-tasselnetv2plus", "yolov5s-counter")
 WITH_ATTENTION = tuple(arch for arch in REGRESSORS if arch != "tasselnetv2plus")  # They pool their whole input.
 STARTER = Path(__file__).parents[1] / "starter.msd"

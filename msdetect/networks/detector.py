@@ -7,12 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from msdetect.core.cells import DENSITY_SIGMA
+from msdetect.core.cells import DENSITY_SIGMA, STRIDE
 from msdetect.core.model import SLIM
 from msdetect.networks.targets import Batch, window_counts
 from msdetect.networks.upstream import DetectionModel, get_cfg, v8DetectionLoss, yaml_model_load
 
-STRIDES = (8, 16, 32)
 _CENTRE_CELL = 2  # Pixels in a cell of the centre map.
 _DENSITY_CELLS = 3  # The density loss compares sums over this many cells each way.
 _DENSITY_GAIN = 10
@@ -29,7 +28,10 @@ def stock_network(arch: str, bands: int, classes: int) -> nn.Module:
         unused = [-1, 1, "nn.Identity", []]
         layout["backbone"] = [unused if number in _STRIDE_32_LAYERS else one for number, one in enumerate(layers)]
         layout["head"] = [*[unused] * 6, [[_FINEST_LAYER], 1, "Detect", ["nc"]]]
-    return DetectionModel(layout, ch=bands, nc=classes, verbose=False)
+    network = DetectionModel(layout, ch=bands, nc=classes, verbose=False)
+    # YOLOv10 and YOLO26 have a second head that needs no NMS. ultralytics' predictor does not use it either.
+    network.model[-1].one2one_cv2 = network.model[-1].one2one_cv3 = None
+    return network
 
 
 class Detector(nn.Module):
@@ -45,6 +47,9 @@ class Detector(nn.Module):
         self.yolo = stock_network(arch, bands, classes)
         self.yolo.args = get_cfg(overrides=_COUNTING_GAINS if levels == 1 else None)
         head = self.yolo.model[-1]
+        self._has_density, self._counting_level = levels == 1, head.stride.tolist().index(STRIDE)
+        levels += self._counting_level  # A -p2 network always keeps its level of stride 4.
+        self._strides = head.stride.int().tolist()[:levels]
         for unused in range(head.f[levels - 1] + 1, len(self.yolo.model) - 1):
             self.yolo.model[unused] = nn.Identity()
         head.f, head.stride, head.nl = head.f[:levels], head.stride[:levels], levels
@@ -52,11 +57,11 @@ class Detector(nn.Module):
         for layer in self.yolo.model:
             if hasattr(layer, "forward_split"):  # The same sums, in a graph that needs no shapes to split channels.
                 layer.forward = layer.forward_split
-        features = head.cv3[0][-1].in_channels
+        features = head.cv3[self._counting_level][-1].in_channels
         self._has_one_tower = arch == SLIM
         if self._has_one_tower:
             head.cv2[0] = nn.Sequential(nn.Identity(), nn.Identity(), nn.Conv2d(features, 4 * head.reg_max, 1))
-        self.centres = nn.Conv2d(features, (STRIDES[0] // _CENTRE_CELL) ** 2, 1)
+        self.centres = nn.Conv2d(features, (STRIDE // _CENTRE_CELL) ** 2, 1)
         self.density = nn.Conv2d(features, 1, 1)
         for extra, bias in ((self.centres, -5.0), (self.density, 0.0)):
             nn.init.normal_(extra.weight, std=0.01)
@@ -69,7 +74,7 @@ class Detector(nn.Module):
             self.yolo.model[number].requires_grad_(False)
 
     def _heads(self, images: Tensor) -> tuple[list[Tensor], list[Tensor], Tensor]:
-        """Each level's box distributions and class logits, and the finest level's class features."""
+        """Each level's box distributions and class logits, and the class features at stride 8."""
         *body, head = self.yolo.model
         outputs: list[Tensor] = []
         x = images
@@ -79,7 +84,7 @@ class Detector(nn.Module):
         levels = [outputs[source] for source in head.f]
         features = [tower[1](tower[0](level)) for tower, level in zip(head.cv3, levels)]
         boxes = [tower(level) for tower, level in zip(head.cv2, features if self._has_one_tower else levels)]
-        return boxes, [tower[2](feature) for tower, feature in zip(head.cv3, features)], features[0]
+        return boxes, [tower[2](feature) for tower, feature in zip(head.cv3, features)], features[self._counting_level]
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         """(images, 4 + classes, anchors): centre x, centre y, width and height in pixels, then class scores.
@@ -87,15 +92,15 @@ class Detector(nn.Module):
         With one level, also (images, 1, H/8, W/8) plants in each cell.
         """
         boxes, logits, features = self._heads(images)
-        decoded = torch.cat([_decode(*level) for level in zip(boxes, logits, STRIDES)], dim=2)
-        return (decoded, self.density(features).float() / _DENSITY_GAIN) if len(boxes) == 1 else (decoded,)
+        decoded = torch.cat([_decode(*level) for level in zip(boxes, logits, self._strides)], dim=2)
+        return (decoded, self.density(features).float() / _DENSITY_GAIN) if self._has_density else (decoded,)
 
     def loss(self, batch: Batch) -> Tensor:
         boxes, logits, features = self._heads(batch.images)
         centres, density = self.centres(features).float(), self.density(features).float()
         with torch.autocast(batch.images.device.type, enabled=False):
             total = self._detection_loss(batch, boxes, logits)
-            if len(boxes) == 1:
+            if self._has_density:
                 total = total + _centre_loss(batch, centres) + _density_loss(batch, density)
         return total
 
@@ -119,11 +124,11 @@ class Detector(nn.Module):
 
 
 def _decode(distributions: Tensor, logits: Tensor, stride: int) -> Tensor:
-    """Each side's expected distance from its cell's centre gives the box; single precision keeps it sharp."""
+    """Each side's expected distance from its cell's centre gives the box; YOLO26 gives the distance itself."""
     count, channels, rows, columns = distributions.shape
-    bins = torch.arange(16, device=logits.device, dtype=torch.float32)
-    shares = distributions.permute(0, 2, 3, 1).reshape(count, -1, 4, channels // 4).float().softmax(3)
-    left, top, right, bottom = (shares @ bins).unbind(2)
+    sides = distributions.permute(0, 2, 3, 1).reshape(count, -1, 4, int(channels) // 4).float()
+    bins = torch.arange(int(channels) // 4, device=logits.device, dtype=torch.float32)
+    left, top, right, bottom = (sides.softmax(3) @ bins if len(bins) > 1 else sides[..., 0]).unbind(2)
     cell = torch.arange(rows * columns, device=logits.device)
     x, y = (cell % columns).float() + 0.5, (cell // columns).float() + 0.5
     boxes = torch.stack([x + (right - left) / 2, y + (bottom - top) / 2, left + right, top + bottom], dim=1)
@@ -135,12 +140,12 @@ def _centre_loss(batch: Batch, logits: Tensor) -> Tensor:
     peaks = window_counts(batch, _CENTRE_CELL, _CENTRE_CELL, sigma)
     plants = peaks.sum().clamp(min=len(peaks))
     cells_per_peak = 2 * math.pi * (sigma / _CENTRE_CELL) ** 2
-    heat = functional.pixel_shuffle(logits, STRIDES[0] // _CENTRE_CELL)
+    heat = functional.pixel_shuffle(logits, STRIDE // _CENTRE_CELL)
     errors = functional.binary_cross_entropy_with_logits(heat, (peaks * cells_per_peak).clamp(max=1), reduction="sum")
     return errors / (plants * cells_per_peak)
 
 
 def _density_loss(batch: Batch, density: Tensor) -> Tensor:
-    truth = window_counts(batch, STRIDES[0], STRIDES[0], DENSITY_SIGMA)
+    truth = window_counts(batch, STRIDE, STRIDE, DENSITY_SIGMA)
     errors = functional.avg_pool2d(density / _DENSITY_GAIN - truth, _DENSITY_CELLS, stride=1)
     return errors.abs().sum() / truth.sum().clamp(min=len(truth))

@@ -29,17 +29,23 @@ def rebuilt(source: Model, card: Card, name: str) -> Model:
 
 def to_onnx(card: Card, network: nn.Module) -> bytes:
     """A graph from `images`, float (1, bands, height, width) from 0 to 1 with sides in multiples of 32."""
-    plain = copy.deepcopy(network).to("cpu", torch.float32, memory_format=torch.contiguous_format).eval()
     if card.is_detector:
         outputs = ["output0", "density"][: 1 + (card.levels == 1)]
     else:
         outputs = ["counts", "traits"][: 1 + bool(card.task_classes)]
     free_axes = {name: axes for name, axes in _FREE_AXES.items() if name in ("images", *outputs)}
+    return traced(network, (1, len(card.bands), 96, 128), outputs, free_axes)
+
+
+def traced(
+    network: nn.Module, shape: tuple[int, ...], outputs: list[str], free_axes: dict[str, dict[int, str]]
+) -> bytes:
+    plain = copy.deepcopy(network).to("cpu", torch.float32, memory_format=torch.contiguous_format).eval()
     graph = io.BytesIO()
     with _exporting, warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             plain,
-            (torch.zeros(1, len(card.bands), 96, 128),),
+            (torch.zeros(shape),),
             graph,
             input_names=["images"],
             output_names=outputs,

@@ -14,6 +14,11 @@ class ConvertOptions(Options):
     _: KW_ONLY
     output: Annotated[PathLike, output_option("An .msd, .pt or .onnx file.", "OUT")]
     bands: Bands = None
+    image_size: Annotated[
+        int | None,
+        Option("The longer side of the images that the checkpoint was trained on. Default: 640.", "PX", least=32),
+    ] = None
+    deepness: Annotated[bool, Option("Write the .onnx file for QGIS's Deepness plugin.")] = False
     val: Val = None
     classes: Classes = None
     source_bands: SourceBands = None
