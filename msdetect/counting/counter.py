@@ -14,7 +14,6 @@ from msdetect.core.count import Count, CountMap, Overview
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.model import WITH_ATTENTION, Card, Model
-from msdetect.core.parallel import in_background
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
 from msdetect.counting.boxes import NO_DETECTIONS, as_plants
@@ -70,14 +69,11 @@ def count_tiles(
     def network() -> Runtime:
         return runtime or open_runtime(model, choose_device(device, pixels))
 
-    loading = None if runner else in_background(network)  # While a sample of the scene is decoded.
     image, scale_is_known = working_image(scene, card)
-    if loading:
-        runtime = loading.result()
     region = None if within is None else _region(scene, within)
 
     def count_at(image: WorkingImage) -> TiledCount:
-        scan = Scan(image, _tiling(image.window, card, tile, overlap), card)
+        scan = Scan(image, _tiling(image.window, card, tile, overlap), card, region)
         indices = _tiles_in(scan, region)
         run = runner or partial(Scan.run, runtime=network())
         results = resume.run(run, scan, indices) if resume else run(scan, indices)

@@ -17,7 +17,7 @@ from msdetect.core.plants import Plants
 from msdetect.counting.boxes import NO_DETECTIONS, as_plants, on_ground
 from msdetect.counting.runtime import Runtime
 from msdetect.counting.tiles import aligned_up
-from msdetect.imagery.brightness import measure_tones, scattered
+from msdetect.imagery.brightness import Tones
 from msdetect.imagery.scene import Pixels, Scene
 from msdetect.imagery.working import WorkingImage
 
@@ -64,14 +64,13 @@ def is_scale_known(scene: Scene, card: Card) -> bool:
 
 def working_image(scene: Scene, card: Card) -> tuple[WorkingImage, bool]:
     """The scene as the model expects it, and whether its scale is known rather than guessed."""
-    scene.resolve(card.bands)
+    tones = Tones.of(scene, card.bands, card.brightness, card.level)
     scale = scale_for(scene, card)
     if not MIN_SCALE <= min(scale) <= max(scale) <= MAX_SCALE:
         raise InputError(
             f"The pixels of {scene.path} are {max(scale):.3g} times the size that the model works at, which is too "
             "far to resample. Check its georeference, or train on imagery of this resolution."
         )
-    tones = measure_tones(scene, card.bands, card.brightness, card.level)
     return WorkingImage(scene, card.bands, tones, scale), is_scale_known(scene, card)
 
 
@@ -85,16 +84,21 @@ def spread_over(scenes: Sequence[Scene], most: int) -> list[Scene]:
     return [scenes[index] for index in np.linspace(0, len(scenes) - 1, min(most, len(scenes))).round().astype(int)]
 
 
+def scattered(windows: Sequence[Window]) -> Iterator[Window]:
+    """Every window once, in a fixed order of which any beginning is spread over them all."""
+    return (windows[index] for index in np.argsort(np.arange(1, len(windows) + 1) * (5**0.5 - 1) / 2 % 1))
+
+
 def typical_size(plants: Plants) -> float:
     return float(np.median(np.sqrt(plants.sizes.prod(axis=1))))
 
 
-def is_right_size(plants: Plants, card: Card) -> bool:
+def is_right_size(plants: Plants, card: Card, tolerance: float = _SIZE_TOLERANCE) -> bool:
     """Whether detections, in working pixels, are as large and as sure as those in the model's own imagery."""
     if len(plants) < FEWEST_PLANTS or card.plant_pixels is None:
         return False
     smallest, largest = card.plant_pixels
-    fits = smallest / _SIZE_TOLERANCE <= typical_size(plants) <= largest * _SIZE_TOLERANCE
+    fits = smallest / tolerance <= typical_size(plants) <= largest * tolerance
     return fits and not is_unsure(plants, card)
 
 
@@ -127,13 +131,12 @@ def is_better(
 ) -> bool:
     """Whether a trained model should leave its usual scale for another."""
     differs = abs(math.log(scale_of(other) / scale_of(usual))) > math.log(_LEAST_CHANGE)
-    return differs and has_right_size(other, card, runtime, region)
+    return differs and is_right_size(_probe(other, card, runtime, region), card, _LEAST_CHANGE)
 
 
 def has_right_size(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> bool:
     """Whether the detections in a few windows are like those in the model's own imagery."""
-    windows = _ground(image, region, _PROBE_WINDOWS, tries=20 * _PROBE_WINDOWS)
-    return is_right_size(_detect((pixels for _, pixels in windows), card, runtime), card)
+    return is_right_size(_probe(image, card, runtime, region), card)
 
 
 def estimate_scale(
@@ -182,7 +185,7 @@ def _merit(image: WorkingImage, places: Sequence[np.ndarray], card: Card, runtim
     some = places[: math.ceil(_TRIAL_PIXELS * image.scale.prod() / _PROBE_SIDE**2)]
     corners = dict.fromkeys(tuple(map(int, at * image.scale // _PROBE_SIDE * _PROBE_SIDE)) for at in some)
     blocks = (Window(x, y, x + _PROBE_SIDE, y + _PROBE_SIDE).intersection(image.window) for x, y in corners)
-    found = _detect((image.read(_padded(block)) for block in blocks if not block.is_empty), card, runtime)
+    found = _detect((image.read(_padded(block), reach=0) for block in blocks if not block.is_empty), card, runtime)
     if not len(found):
         return 0.0
     misfit = math.log(typical_size(found) / usual_size(card)) / (
@@ -191,12 +194,17 @@ def _merit(image: WorkingImage, places: Sequence[np.ndarray], card: Card, runtim
     return float(found.scores.sum() / (len(found) + FEWEST_PLANTS)) * math.exp(-(misfit**2) / 2)
 
 
+def _probe(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> Plants:
+    windows = _ground(image, region, _PROBE_WINDOWS, tries=20 * _PROBE_WINDOWS)
+    return _detect((pixels for _, pixels in windows), card, runtime)
+
+
 def _ground(
     image: WorkingImage, region: shapely.Geometry | None, windows: int, tries: int
 ) -> Iterator[tuple[Window, Pixels]]:
     blocks = scattered(image.window.blocks(_PROBE_SIDE, _PROBE_SIDE))
     wanted = (b for b in blocks if region is None or region.intersects(shapely.box(*(b / np.tile(image.scale, 2)))))
-    read = ((block, image.read(_padded(block))) for block in itertools.islice(wanted, tries))
+    read = ((block, image.read(_padded(block), reach=0)) for block in itertools.islice(wanted, tries))
     return itertools.islice(((b, p) for b, p in read if p.valid is None or p.valid.any()), windows)
 
 

@@ -10,14 +10,13 @@ except where they are darker or brighter than such training allows for. Other ba
 An index has a fixed scale under both rules.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from msdetect.core.bands import COLOUR, INDICES
-from msdetect.core.grid import Window
 from msdetect.imagery.local_means import at_pixels, local_log_mean
 from msdetect.imagery.scene import Pixels, Scene
 
@@ -72,16 +71,8 @@ class Tones:
         return [colour] * bool(colour) + [[index] for index in range(len(self.bands)) if index not in colour]
 
 
-measure_tones = Tones.of
-
-
 def middle_level(scene: Scene, bands: Sequence[str]) -> float:
     """The typical value of these bands together over the whole scene, in its own units."""
     samples = (scene.read(window, bands) for window in scene.grid.window.spread(_SAMPLES, _SAMPLE_SIDE, _SAMPLE_SIDE))
     logs = np.concatenate([local_log_mean(list(sample.data), sample.valid).ravel() for sample in samples])
     return float(np.exp(np.nanmedian(logs))) if np.isfinite(logs).any() else 1.0
-
-
-def scattered(windows: Sequence[Window]) -> Iterator[Window]:
-    """Every window once, in a fixed order of which any beginning is spread over them all."""
-    return (windows[index] for index in np.argsort(np.arange(1, len(windows) + 1) * (5**0.5 - 1) / 2 % 1))

@@ -26,7 +26,8 @@ def fine_tune(
     """A model with this card, from the weights of `start`. Its thresholds are not chosen here."""
     network = Detector(card.arch, len(card.bands), len(card.classes), card.levels)
     transfer(network, card.bands, start)
-    network.freeze_coarsest_stage()
+    if start.card.arch == card.arch:
+        network.freeze_coarsest_stage()
     recipe = with_room_for_plants(recipe, samples)
     run = fit(network.to(device), cropper(samples, card, recipe, device), recipe, seed=seed, stage=stage)
     history = run.history(sum(len(sample.plants) for sample in samples), device, start.name, seed)

@@ -127,10 +127,15 @@ def choose_recipe(
     """
     arch = arch and arch.lower()
     if arch and arch not in DETECTORS + REGRESSORS:
-        raise InputError(f"Unknown architecture {arch!r}. Give --arch {', '.join(DETECTORS + REGRESSORS)}.")
+        raise InputError(
+            f"Unknown architecture {arch!r}. Give --arch {SLIM}, a YOLO such as yolo11s, or {REGRESSORS[0]}."
+        )
     recipe = PRESETS[preset] if preset else _REGRESSOR if arch in REGRESSORS else Recipe()
-    has_start = weights != "none" and not fresh_stem and (arch in (None, *STARTERS) or (weights and arch in DETECTORS))
-    if plants is not None and plants < FEW_LABELS and has_start and not (preset or epochs):
+    if weights in (None, "starter"):
+        has_start = arch in (None, *STARTERS)
+    else:
+        has_start = str(weights).lower().endswith(".msd") and arch in DETECTORS
+    if plants is not None and plants < FEW_LABELS and has_start and not (preset or epochs or fresh_stem):
         recipe, minutes = replace(_FROM_FEW, minutes=minutes or _FROM_FEW.minutes), None
     elif on_gpu and not preset:
         recipe = replace(recipe, steps=6000, batch=32, crop=192, wide_finish=0.0)

@@ -17,9 +17,9 @@ from msdetect.core.notes import inform
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
-from msdetect.counting.scale import Regions, spread_over, working_image
+from msdetect.counting.scale import Regions, scattered, spread_over, working_image
 from msdetect.counting.tiles import aligned_up
-from msdetect.imagery.brightness import FILL, scattered
+from msdetect.imagery.brightness import FILL
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.working import WorkingImage
 from msdetect.labels.dataset import LabelledScene

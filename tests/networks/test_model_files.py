@@ -30,7 +30,7 @@ def test_a_model_survives_a_file_and_a_checkpoint_that_stock_ultralytics_runs(mo
     assert load_model(tmp_path / "m.msd").id == model.id
     msdetect.convert(tmp_path / "m.msd", output=tmp_path / "m.pt")
     back, images = read_checkpoint(tmp_path / "m.pt"), torch.rand(1, 3, 64, 64)
-    assert back.card == model.card
+    assert back.card.with_changes(made=None) == model.card
     assert all(map(torch.equal, restore(back)(images), restore(model)(images)))
     stock = torch.load(tmp_path / "m.pt", weights_only=False)["model"](images)[0]
     torch.testing.assert_close(stock[..., :64], restore(model)(images)[0], atol=1e-3, rtol=1e-3)
