@@ -77,10 +77,11 @@ def score(items: Sequence[LabelledScene], models: Sequence[Model]) -> list[Score
     scores = []
     for item, truth, model in zip(items, truths, models):
         count = count_scene(item.scene, model)
+        plants = count.crop.plants
         own = KDTree(truth).query(truth, [3])[0] if len(truth) > 2 else np.concatenate(gaps)
-        right = len(match_points(count.crop.centres, truth, np.median(own) / 2))
+        right = len(match_points(plants.centres, truth, np.median(own) / 2))
         doubts = tuple(doubt.code for doubt in count.doubts)
-        scores.append(Scored(item.scene.path.name, len(truth), len(count.crop), right, doubts))
+        scores.append(Scored(item.scene.path.name, len(truth), len(plants), right, doubts))
     return scores
 
 

@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
 from msdetect.core.grid import Window
-from msdetect.core.metrics import count_errors
+from msdetect.core.metrics import count_errors, match_points
 from msdetect.core.model import Card
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
@@ -30,7 +30,7 @@ USUAL_DENSITY_WEIGHT = 0.5
 _USUAL_CONFIDENCE, _USUAL_RULE = 0.3, (0.45, USUAL_DENSITY_WEIGHT)  # A rule is an IoU and a density weight.
 MATCH_RADIUS = 0.6  # Of the plants' typical size.
 _FOLDS = 10
-_MOST_DESCRIBED = 60
+_MOST_DESCRIBED, _MOST_LOOKED_AT = 60, 16
 _LEARNT_WORTH = 1000  # In held-out plants, at most: a network errs less on what it has learnt, which misleads.
 
 Figures = dict[str, float | None]
@@ -89,11 +89,34 @@ def calibrate_detector(
         by_fold = {fold: tally[np.delete(numbers, scored[folds == fold])].best(rules) for fold in set(folds)}
     picks, actual = (scored, *np.array([by_fold[fold] for fold in folds]).T), tally.actual[scored]
     figures = _figures(tally.found[picks], actual)
-    figures["f1"] = float(2 * tally.right[picks].sum() / (tally.found[picks].sum() + actual.sum()))
+    counted, right = tally.found[picks].sum(), tally.right[picks].sum()
+    figures["f1"] = float(2 * right / max(counted + actual.sum(), 1))
+    figures["margin"] = _margin(tally.found[picks] - actual, counted + actual.sum() - 2 * right, actual.sum())
     (iou, weight), confidence = rules[chosen[0]].tolist(), float(CONFIDENCES[chosen[1]])
     card = card.with_changes(iou=iou, density_weight=weight, confidence=confidence, validation=figures)
     kept = [found[number][chosen[0]] for number in scored]
     return _with_typical_plants(card, [as_plants(rows[rows[:, 6] >= confidence], card.classes) for rows in kept])
+
+
+def _margin(errors: np.ndarray, mistakes: float, plants: float) -> float:
+    """How far off, as a share, a count of like imagery may still be: the bias, and two standard errors of it.
+
+    False and missed plants may cancel by luck on a few areas, so each counts as a chance event.
+    """
+    variance = max(mistakes + 1, len(errors) * errors.var(ddof=1) if len(errors) > 1 else 0)
+    return float((abs(errors.sum()) + 2 * math.sqrt(variance)) / max(plants, 1))
+
+
+def is_clearly_worse(new: Card, old: Card) -> bool:
+    """Whether, on the same held-out ground, `new` makes more mistakes than `old` by more than chance would."""
+    ours, theirs = (_mistakes(card.validation or {}) for card in (new, old))
+    return ours - theirs > math.sqrt(ours + theirs)
+
+
+def _mistakes(figures: Figures) -> float:
+    """The false plants and the missed ones."""
+    plants, accuracy, f1 = (figures[key] or 0 for key in ("plants", "accuracy", "f1"))
+    return (1 - f1) * plants * (1 + accuracy)
 
 
 def _say(held_out: Sequence[Sample], learnt: Sequence[Sample]) -> np.ndarray:
@@ -120,12 +143,27 @@ def confidence_for(plants: float, card: Card, runtime: Runtime, samples: Sequenc
     return float(CONFIDENCES[np.where(change < math.log(2), cost, np.inf).argmin()])
 
 
+def plants_found(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> list[Plants]:
+    """What the network counts in each sample by the card's thresholds, the surest first."""
+
+    def detect(sample: Sample) -> Plants:
+        (rows,) = runtime.detect([network_input(sample.data)], card)
+        return as_plants(on_ground(rows, sample.valid.shape, sample.valid), card.classes)
+
+    return list(ordered_map(detect, samples, runtime.workers))
+
+
+def mistakes_on(samples: Sequence[Sample], card: Card, runtime: Runtime, plant_pixels: float) -> int:
+    """The false plants and the missed ones, by the card's thresholds."""
+    pairs = [(found.centres, one.plants.centres) for found, one in zip(plants_found(card, runtime, samples), samples)]
+    return sum(len(a) + len(b) - 2 * len(match_points(a, b, MATCH_RADIUS * plant_pixels)) for a, b in pairs)
+
+
 def with_plants_found(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> Card:
-    """The card with the size and the score of the plants that its network counts in these samples."""
-    found = ordered_map(
-        lambda s: _detections(runtime, s, [card.iou], [card.density_weight])[0], samples, runtime.workers
+    """The card with the size and the score of the plants that its network counts in some of these samples."""
+    return _with_typical_plants(
+        card, plants_found(card, runtime, samples[:: math.ceil(len(samples) / _MOST_LOOKED_AT)])
     )
-    return _with_typical_plants(card, [as_plants(rows[rows[:, 6] >= card.confidence], card.classes) for rows in found])
 
 
 def _with_typical_plants(card: Card, kept: Sequence[Plants]) -> Card:

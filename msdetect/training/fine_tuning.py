@@ -13,6 +13,7 @@ from msdetect.networks.weights import transfer
 from msdetect.training.augment import Augmenter, dropout_subsets
 from msdetect.training.crops import Cropper
 from msdetect.training.loop import fit
+from msdetect.training.pairs import with_pairs
 from msdetect.training.recipe import Recipe
 from msdetect.training.samples import Sample
 
@@ -29,7 +30,9 @@ def fine_tune(
     if start.card.arch == card.arch:
         network.freeze_coarsest_stage()
     recipe = with_room_for_plants(recipe, samples)
-    run = fit(network.to(device), cropper(samples, card, recipe, device), recipe, seed=seed, stage=stage)
+    run = fit(
+        network.to(device), cropper(with_pairs(samples, seed), card, recipe, device), recipe, seed=seed, stage=stage
+    )
     history = run.history(sum(len(sample.plants) for sample in samples), device, start.name, seed)
     return to_model(start.name, card.with_changes(training=history), network)
 

@@ -90,6 +90,7 @@ class Recipe:
 FIELD = Recipe(
     arch="yolov8n", steps=360, fewest_steps=40, enough_epochs=30, minutes=1.0, batch=24, rate=1e-3, is_fine_tuning=True
 )
+CORRECTING = replace(FIELD, steps=80, fewest_steps=80, batch=16, near_plants=0.7)
 FEW_LABELS = 1500
 _FROM_FEW = replace(FIELD, steps=1200, fewest_steps=400, enough_epochs=40, minutes=17.0)
 _REGRESSOR = Recipe(weights=None, batch=24, wide_finish=0.0, rate=6e-3)

@@ -29,7 +29,6 @@ _FEWEST_PLANTS = 20
 _SURE = 0.3  # A mean score that the starter gives to few things but plants.
 _CONFIDENCE = 0.4  # Fixed: so short a run leaves the scores alike in every field, and none can be checked.
 _SECONDS_FOR_TWO_ROUNDS, _PLANTS_FOR_TWO_ROUNDS = 30, 100
-_DESCRIBED_SAMPLES = 12
 
 
 def learn_field(
@@ -84,7 +83,7 @@ def _learnt(starter: Model, card: Card, samples: list[Sample], deadline: float, 
         stage = f"Learning the field, round {done + 1} of {rounds}"
         model = fine_tune(model, card, samples, FIELD.part(1 / rounds).until(end), seed + done, device, stage)
         steps += int(model.card.training["steps"])
-    card = with_plants_found(model.card, open_runtime(model, device), samples[:_DESCRIBED_SAMPLES])
+    card = with_plants_found(model.card, open_runtime(model, device), samples)
     return Model("auto", card.with_changes(training=card.training | {"steps": steps}), model.parts)
 
 
