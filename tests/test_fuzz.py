@@ -17,7 +17,7 @@ from msdetect.core.bands import band_set
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
 from msdetect.core.labels import Labels
-from msdetect.core.model import read_model
+from msdetect.core.model import load_model
 from msdetect.core.plants import Plants
 from msdetect.formats.tables import read_table, write_table
 from msdetect.formats.vectors import read_areas, write_features
@@ -104,7 +104,7 @@ def test_a_stack_and_its_record_of_sources(image, tmp_path):
 
 
 def test_a_model(tmp_path):
-    survives(file := Path(shutil.copy(STORED / "detector.msd", tmp_path)), lambda: read_model(file))
+    survives(file := Path(shutil.copy(STORED / "detector.msd", tmp_path)), lambda: load_model(file))
 
 
 @pytest.mark.parametrize("name", ["result.json", "arrays.npz"])

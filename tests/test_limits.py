@@ -44,7 +44,7 @@ def test_each_limit_is_named_under_a_memory_cap(tmp_path, monkeypatch):
     (tmp_path / "many.json").write_bytes(b'{"shapes": [' + b'{"points":[[1,2]]},' * 2_000_001 + b"{}]}")
     (tmp_path / "deep.json").write_text("[" * 200_000)
     (tmp_path / "entities.xml").write_text('<!DOCTYPE a [<!ENTITY b "bb"><!ENTITY c "&b;&b;">]><a>&c;</a>')
-    causes = {"wide.tif": "50 gigapixels", "bands.tif": "64 bands", "a.msd": "1 MiB", "deep.json": "not valid JSON"}
+    causes = {"wide.tif": "50 gigapixels", "bands.tif": "64 bands", "a.msd": "8 MiB", "deep.json": "not valid JSON"}
     causes |= dict.fromkeys(("a.kmz", "a.zip", "a.xlsx", "long.csv"), "256 MB") | {"entities.xml": "not plain"}
     causes |= dict.fromkeys(("many.csv", "many.json"), "the limit is 2,000,000")
     done = subprocess.run([sys.executable, "-c", CAPPED, *causes], capture_output=True, text=True, check=True)

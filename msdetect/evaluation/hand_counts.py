@@ -36,8 +36,8 @@ class HandCounts:
         if column:
             return cls(table, table.heading(column))
         found = table.count_heading(*_TRUTH_COLUMNS) or table.count_heading(*_COUNT_COLUMNS)
-        if found := found or (len(table.columns) == 2 and not table.has_header and "2"):
-            return cls(table, found)
+        if found or (len(table.columns) == 2 and not table.has_header):
+            return cls(table, found or "2")
         raise InputError(
             f"{path} has no column named count. Its columns are {', '.join(table.columns) or 'missing'}. "
             "Name the one that holds the counts with --truth-column."

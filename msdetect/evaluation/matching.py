@@ -1,6 +1,5 @@
-"""Which detections are right: by overlap as COCO has it, or by distance."""
+"""Matching detections to labels: by overlap, as COCO does, or by distance."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import shapely
 
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
+from msdetect.core.lengths import Length
 from msdetect.core.metrics import box_iou, match_points
 from msdetect.core.plants import Plants
 from msdetect.field.ground import pixel_size
@@ -39,12 +39,10 @@ def choose_radius(given: str | float | None, labelled: Sequence[LabelledScene]) 
     if given is None:
         has_points = any(item.labels.plants.is_point.any() for item in labelled)
         return _from_spacing(labelled, "px" if unplaced else "m") if has_points else None
-    parts = re.fullmatch(r"(\d*\.?\d+) *(m|cm|px)?", str(given).strip().lower())
-    if not parts or not float(parts[1]):
-        raise InputError(f"--radius {given} is not a distance. Give one such as 0.2m, 5cm or 12px.")
-    if parts[2] != "px" and unplaced:
+    length = Length.parse(given, "--radius")
+    if length.unit == "m" and unplaced:
         raise InputError(f"{unplaced[0]} has no georeference, so it has no metres. Give --radius in pixels, as 12px.")
-    return Radius(float(parts[1]) / (100 if parts[2] == "cm" else 1), "px" if parts[2] == "px" else "m")
+    return Radius(length.value, length.unit)
 
 
 def _from_spacing(labelled: Sequence[LabelledScene], unit: str) -> Radius:

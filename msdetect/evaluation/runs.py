@@ -63,7 +63,7 @@ class Run:
         with atomic(self._cache_file) as draft:
             draft.write_text(json.dumps(outcome), encoding="utf-8")
 
-    def perform(self) -> Outcome:
+    def execute(self) -> Outcome:
         try:
             with _one_at_a_time:
                 model = self._train()
@@ -123,7 +123,7 @@ def on_cluster(runs: Sequence[Run], client: Any) -> Iterator[tuple[Run, Outcome]
         busy = {worker for _, worker in started.values()}
         for worker in [worker for worker in client.nthreads() if worker not in busy][: len(waiting)]:
             run = waiting.pop()
-            started[client.submit(Run.perform, run, pure=False, workers=[worker], allow_other_workers=True)] = (
+            started[client.submit(Run.execute, run, pure=False, workers=[worker], allow_other_workers=True)] = (
                 run,
                 worker,
             )

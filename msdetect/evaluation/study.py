@@ -14,23 +14,23 @@ ALL_DATES = "all dates"
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """No ground in `test` is in `learning`, on any date."""
+    """No ground in `test` is in `training`, on any date."""
 
-    learning: list[LabelledScene]
+    training: list[LabelledScene]
     test: list[LabelledScene]
     date_of: dict[Path, str]  # By scene path. A test scene without a date serves every date.
     strata: dict[Path, str]  # The traits over which held-out scenes are spread.
 
     @property
     def dates(self) -> list[str]:
-        return sorted({self.date_of[item.scene.path] for item in self.learning})
+        return sorted({self.date_of[item.scene.path] for item in self.training})
 
     def test_of(self, date: str) -> list[LabelledScene]:
         return [item for item in self.test if date in (ALL_DATES, self.date_of.get(item.scene.path, date))]
 
     def split(self, date: str, seed: int) -> tuple[list[LabelledScene], list[LabelledScene]]:
         """Ground to train on, and other ground to calibrate on."""
-        return self._hold_out([i for i in self.learning if date in (ALL_DATES, self.date_of[i.scene.path])], seed)
+        return self._hold_out([i for i in self.training if date in (ALL_DATES, self.date_of[i.scene.path])], seed)
 
     def _hold_out(self, labelled: list[LabelledScene], seed: int) -> tuple[list[LabelledScene], list[LabelledScene]]:
         paths = [item.scene.path for item in labelled]
@@ -43,15 +43,15 @@ def make_study(
     """Without `test`, a fifth of the labelled ground is held out, the same for every model and seed."""
     date_of = _dates(data, labelled)
     if test:
-        learning = apart_from(labelled, test)
-        date_of = {item.scene.path: date_of[item.scene.path] for item in learning}
+        training = apart_from(labelled, test)
+        date_of = {item.scene.path: date_of[item.scene.path] for item in training}
         names = {name.casefold(): name for name in date_of.values()}
         for path in (item.scene.path for item in test):
             if dates := [names[part.casefold()] for part in path.parts if part.casefold() in names]:
                 date_of.setdefault(path, dates[-1])
     else:
-        learning, test = Study(labelled, [], date_of, strata)._hold_out(labelled, seed)
-    study = Study(learning, test, date_of, strata)
+        training, test = Study(labelled, [], date_of, strata)._hold_out(labelled, seed)
+    study = Study(training, test, date_of, strata)
     for date in study.dates:
         if not any(len(item.labels.plants) for item in study.test_of(date)):
             raise InputError(

@@ -29,7 +29,7 @@ _NO_CODE_PAGE = (0, 87)  # In a .dbf's header: none, and "whatever the writing c
 
 class RawLayer(NamedTuple):
     wkb: np.ndarray
-    columns: dict[str, list[Any]]
+    columns: dict[str, Any]  # The values of each attribute.
     crs: str | None
     name: str
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -87,7 +87,8 @@ def find_imagery(
     flights = defaultdict(list)
     for path in paths:
         try:
-            flights[(scene := matcher.open(path)).flight].append(scene)
+            scene = matcher.open(path)
+            flights[scene.flight].append(scene)
         except InputError as error:
             warn("scene-unreadable", "{scene} is left out. {cause}", scene=path.name, cause=error)
     used = {item.scene.flight for item in labelled}
@@ -285,7 +286,7 @@ def _note_left_out(matcher: Matcher, has_labels: bool) -> None:
 
 
 def _lost_patches(source: Path, patches: list[str]) -> Note:
-    figures = {"scene": source.name, "patches": some_of(dict.fromkeys(patches), most=3)}
+    figures: dict[str, Any] = {"scene": source.name, "patches": some_of(dict.fromkeys(patches), most=3)}
     if source.exists():
         return Note.of(
             "patches-of-replaced-scene",

@@ -1,4 +1,4 @@
-"""What a label file holds, in the file's own coordinates, and how that is laid on an image."""
+"""What a label file holds, in the file's own coordinates, and how that is placed on an image."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -32,7 +32,7 @@ _FLIPS = {"5": (False, False), "6": (False, True), "7": (True, True), "8": (True
 
 
 class NotLabels(InputError):
-    """A sound file of some other kind, such as a table of hand counts."""
+    """An undamaged file of some other kind, such as a table of hand counts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ class Drawing:
             return self.crs
         return grid.crs if coordinate_kind(self.shapes, grid, prefer_pixels=True) == "map" else None
 
-    def lying_on(self, grid: Grid) -> np.ndarray:
+    def indices_on(self, grid: Grid) -> np.ndarray:
         """Indices of the shapes in map coordinates that touch the grid's ground."""
         if not (grid.crs and (crs := self.crs_on(grid))):
             return np.empty(0, int)
@@ -100,9 +100,9 @@ class Drawing:
         return np.sort(self._tree.query(shapely.Polygon(ring), "intersects"))
 
     def in_pixels(self, grid: Grid, image: Path) -> "Drawing":
-        """Laid on the grid of `image`. Map shapes on other ground are left out; pixel shapes beyond it are refused."""
+        """Placed on the grid of `image`. Map shapes on other ground are left out; pixel shapes beyond it are refused."""
         if crs := self.crs_on(grid):
-            on_ground = self[self.lying_on(grid)]
+            on_ground = self[self.indices_on(grid)]
             if len(self) and not len(on_ground):
                 cause = "lie outside it" if grid.crs else "are not in pixels, and it has no georeference"
                 raise InputError(

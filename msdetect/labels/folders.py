@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
-from msdetect.imagery.sources import scene_paths
+from msdetect.imagery.sources import open_scene, scene_paths
 from msdetect.labels.formats import SUFFIXES
 from msdetect.labels.yolo import CLASS_LISTS
 
@@ -73,12 +73,21 @@ def _groups_in(folder: Path) -> Iterator[SceneGroup]:
     nearby += [file for images in _children(folder, _IMAGES) for file in _label_files(images)]
     scenes = _scenes_in(folder)
     yield SceneGroup(scenes or (_scenes_below(folder) if labels else []), nearby, labels)
-    if folder in scenes and not _children(folder, _LABELS):  # A flight, whose labels may lie outside its folder.
+    # A flight or a mosaic in tiles may have its labels outside its folder.
+    if not _children(folder, _LABELS) and (folder in scenes or (len(scenes) > 1 and _is_tiled_mosaic(folder))):
         nearby, labels = _files_for(_above(folder, 1))
         named = [file for file in nearby if file.name.casefold().startswith(_named(folder, 0))]
         yield _group_around(_above(folder, 1), [folder], named, labels)
     for split in _children(folder, _TRAIN + _VAL):
         yield from _groups_in(split)
+
+
+def _is_tiled_mosaic(folder: Path) -> bool:
+    """Asked only of a folder beside `labels`, and not of `images`, because the answer needs every file's header."""
+    with suppress(InputError):
+        is_in_project = _children(_above(folder, 1), _LABELS) and _named(folder, 0) not in _IMAGES
+        return bool(is_in_project and open_scene(folder).tiles)
+    return False
 
 
 def _group_around(folder: Path, wanted: list[Path], nearby: list[Path], labels: list[Path]) -> SceneGroup:
@@ -87,7 +96,8 @@ def _group_around(folder: Path, wanted: list[Path], nearby: list[Path], labels: 
         others += _scenes_in(folder) if nearby or labels else []
     others += _scenes_below(folder) if labels and any(scene.is_dir() for scene in wanted) else []
     same = {scene.resolve() for scene in wanted}
-    return SceneGroup(wanted + [scene for scene in others if scene.resolve() not in same], nearby, labels, wanted)
+    others = [scene for scene in others if scene.resolve() not in same]
+    return SceneGroup(wanted + others, nearby, labels, wanted)
 
 
 def _scenes_in(folder: Path) -> list[Path]:

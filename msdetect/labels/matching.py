@@ -30,7 +30,7 @@ from msdetect.rasters.raster import Raster
 _LABEL_WORDS = r"(labels?|annotations?|truth|gt|points|boxes|complete)"
 
 
-class _Named(NamedTuple):
+class _NamedImage(NamedTuple):
     scene: Path
     raster: Path  # The scene itself, or one file of a flight.
 
@@ -131,18 +131,18 @@ class Matcher:
                     raise
         return scenes
 
-    def _names(self, group: SceneGroup) -> dict[str, list[_Named]]:
+    def _names(self, group: SceneGroup) -> dict[str, list[_NamedImage]]:
         """What each name that a label file may use stands for."""
         flights = self._openable(group, only_flights=True)
         names = defaultdict(list)
         for scene in group.scenes:
             for raster in [scene, *flights[scene].files] if scene in flights else [scene]:
                 for name in {raster.resolve().name} if raster.is_dir() else {raster.name, raster.stem}:
-                    names[name.casefold()].append(_Named(scene, raster))
+                    names[name.casefold()].append(_NamedImage(scene, raster))
         return dict(names)
 
     def _read(
-        self, path: Path, group: SceneGroup, names: dict[str, list[_Named]], is_named: bool, is_labels: bool
+        self, path: Path, group: SceneGroup, names: dict[str, list[_NamedImage]], is_named: bool, is_labels: bool
     ) -> list[Drawing]:
         """A fault stops the search only in a file that was meant as labels."""
         suffix = path.suffix.lower()
@@ -187,7 +187,9 @@ class Matcher:
         scene = self.open(source, link.bands)
         return scene if is_chosen or scene.flight in {self.open(path).flight for path in wanted} else None
 
-    def _named(self, drawing: Drawing, found: list[_Named], relevant: set[Path], group: SceneGroup) -> Iterator[Match]:
+    def _named(
+        self, drawing: Drawing, found: list[_NamedImage], relevant: set[Path], group: SceneGroup
+    ) -> Iterator[Match]:
         # Of an image in two formats, the TIFF has the depth and the georeference.
         path, raster = min(
             found, key=lambda named: (named.scene not in relevant, "tif" not in named.raster.suffix.lower())
@@ -197,13 +199,14 @@ class Matcher:
             return
         if path not in relevant:
             return
+        found = list({named.raster.resolve(): named for named in found}.values())
         if len(found) > 1 and len({(named.raster.parent, self.open(named.scene).grid.window) for named in found}) > 1:
             raise InputError(
                 f"{drawing.path} could belong to {found[0].raster} or to {found[1].raster}. "
                 "Give each image a name of its own, and name the label file after it."
             )
         scene = self.open(path)
-        if raster != path and raster.resolve() != scene.flight:
+        if raster != path and raster.resolve() != scene.flight and not scene.tiles:
             # Alignment moves every file of a flight except the first, so these labels would no longer fit.
             warn(
                 "labels-for-one-band-file",
@@ -227,7 +230,9 @@ class Matcher:
 
     def _unnamed(self, drawing: Drawing, group: SceneGroup) -> Iterator[Match]:
         scenes = list(self._openable(group).values())
-        hits = _one_flight(drawing, {scene: at for scene in scenes if len(at := drawing.lying_on(scene.grid))})
+        tiles = {tile.resolve() for scene in scenes for tile in scene.tiles}
+        scenes = [scene for scene in scenes if scene.path.resolve() not in tiles]
+        hits = _one_flight(drawing, {scene: at for scene in scenes if len(at := drawing.indices_on(scene.grid))})
         is_only_choice = len(scenes) == 1 and not (drawing.crs and group.wanted)
         for scene in hits or (scenes if is_only_choice else []):
             yield Match(scene, drawing.in_pixels(scene.grid, scene.path), scene.grid)
@@ -241,7 +246,7 @@ class Matcher:
         self.unused_files[drawing.path] = "no image has its name"
 
 
-def _by_name(drawing: Drawing, own: list[_Named], names: dict[str, list[_Named]]) -> list[_Named]:
+def _by_name(drawing: Drawing, own: list[_NamedImage], names: dict[str, list[_NamedImage]]) -> list[_NamedImage]:
     """The label file's own name comes first, because the image name inside it is often stale."""
     image = PureWindowsPath(drawing.image or "")
     exact = names.get(image.name.casefold(), [])
@@ -249,13 +254,13 @@ def _by_name(drawing: Drawing, own: list[_Named], names: dict[str, list[_Named]]
     stated = beside(drawing.path, image.as_posix()) if drawing.image and not own else None
     # An absolute path may lead to where the project was copied from, so an image of that name here comes first.
     if stated and not (found and image.root) and os.path.isfile(stated):  # noqa: PTH113 (any text may be stated)
-        return [named for named in found if named.raster.resolve() == stated.resolve()] or [_Named(stated, stated)]
+        return [named for named in found if named.raster.resolve() == stated.resolve()] or [_NamedImage(stated, stated)]
     for folder in (image.parent.name, drawing.path.parent.name):  # As in labels/train and images/train.
         found = [named for named in found if named.raster.parent.name == folder] or found
     return found
 
 
-def _times_named(path: Path, names: dict[str, list[_Named]]) -> int:
+def _times_named(path: Path, names: dict[str, list[_NamedImage]]) -> int:
     """The most times that the start of a text file names any one image."""
     with path.open("rb") as file:
         words = Counter(re.split(r"[\t\r\n,;|\"'<>/\\]+", decode(file.read(2**16)).casefold()))

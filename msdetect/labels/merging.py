@@ -37,12 +37,12 @@ def merge_plants(parts: Sequence[Plants], frames: np.ndarray, is_by_hand: Sequen
     overlap = box_iou(np.clip(boxes[first], low, high), np.clip(boxes[second], low, high))
     distance = np.linalg.norm(plants.centres[first] - plants.centres[second], axis=1)
     has_point = plants.is_point[first] | plants.is_point[second]
-    likeness = np.where(has_point, 1 - distance / max(radius, 1e-9), overlap - _LEAST_IOU)
+    similarity = np.where(has_point, 1 - distance / max(radius, 1e-9), overlap - _LEAST_IOU)
     # Where patches meet only at a corner, any two boxes there look alike, so those pairs come last.
     is_corner = (high - low).max(axis=1, initial=0) <= 4 * _EDGE_PX
-    best = np.lexsort((-likeness, is_corner))
-    best = best[likeness[best] >= 0]
-    return _united(plants, join_pairs(first[best], second[best], owners))
+    best = np.lexsort((-similarity, is_corner))
+    best = best[similarity[best] >= 0]
+    return _one_per_cluster(plants, join_pairs(first[best], second[best], owners))
 
 
 def usual_distance(parts: Sequence[Plants]) -> float:
@@ -52,11 +52,11 @@ def usual_distance(parts: Sequence[Plants]) -> float:
     return float(np.median(np.concatenate(nearest))) if nearest else 10 * _EDGE_PX
 
 
-def _united(plants: Plants, leaders: np.ndarray) -> Plants:
+def _one_per_cluster(plants: Plants, clusters: np.ndarray) -> Plants:
     """A cluster is the box around its boxes, or else its first point."""
     boxes = plants.boxes.copy()
     sized = np.flatnonzero(~plants.is_point)
-    boxes[leaders[sized]] = plants.boxes[sized]
-    np.minimum.at(boxes[:, :2], leaders[sized], plants.boxes[sized, :2])
-    np.maximum.at(boxes[:, 2:], leaders[sized], plants.boxes[sized, 2:])
-    return replace(plants, boxes=boxes)[leaders == np.arange(len(plants))]
+    boxes[clusters[sized]] = plants.boxes[sized]
+    np.minimum.at(boxes[:, :2], clusters[sized], plants.boxes[sized, :2])
+    np.maximum.at(boxes[:, 2:], clusters[sized], plants.boxes[sized, 2:])
+    return replace(plants, boxes=boxes)[clusters == np.arange(len(plants))]

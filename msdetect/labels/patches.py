@@ -133,7 +133,7 @@ def patch_name(prefix: str, window: Window) -> str:
 
 
 def file_stem(name: str) -> str:
-    """A user's name for something as the start of a file name that every system takes."""
+    """A name changed so that it can start a file name on every operating system."""
     stem = re.sub(r"[^\w+-]+", "_", name.strip())[:60]
     return f"{stem}_" if re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d|classes", stem, re.IGNORECASE) else stem
 

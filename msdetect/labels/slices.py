@@ -32,7 +32,7 @@ from msdetect.rasters.masks import mask_of
 
 ULTRALYTICS = "ultralytics"
 _LEAST_VISIBLE = 0.25  # Of a box's area; ultralytics would learn a thinner sliver as a plant.
-_PAPER, _PADDING = 255, 114  # The greys of blank ground: for printing, and as ultralytics pads.
+_WHITE, _PADDING = 255, 114  # The greys of blank ground: for printing, and as ultralytics pads.
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class Slicer:
             pixels = picture(self.scene, cut.window, bands=self.bands)
         if shown is not None:
             blank = ~mask_of(shown, Window(0, 0, pixels.shape[1], pixels.shape[0]))
-            pixels[blank] = _PADDING if self.format == ULTRALYTICS else _PAPER
+            pixels[blank] = _PADDING if self.format == ULTRALYTICS else _WHITE
         path = draft / folder / f"{cut.name}.png"
         if pixels.shape[2] in (1, 3):
             write_linked_picture(

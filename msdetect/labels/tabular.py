@@ -26,7 +26,7 @@ from msdetect.labels.drawing import COMPLETE, Drawing, NotLabels, box_shapes, no
 
 _CLASS = ("label", "label_name", "class", "class_name", "category", "species", "类别", "标签", "种类", "分类")
 IMAGE_COLUMNS = (
-    *("image_path", "image", "image_name", "image_file", "img", "filename", "file", "path", "photo", "image_id"),
+    *("image_path", "image", "image_name", "image_file", "img", "filename", "file", "photo", "image_id"),
     *("图像", "图片", "图像名", "图片名", "影像", "照片", "文件名", "文件"),
 )
 _FOUR_CORNERS = (tuple(f"{axis}{corner}" for corner in "1234" for axis in "xy"),)
@@ -136,7 +136,7 @@ def _shapes(table: Table) -> tuple[np.ndarray, str | None]:
     sizes, has_pixels = find(_SIZES), table.find("x") or table.find("xmin")
     if not has_pixels and (degrees := find(_DEGREES)):
         values, is_given = _numbers(table, degrees)
-        return np.where(is_given, shapely.points(values), None), LONGITUDE_LATITUDE
+        return _only_given(shapely.points(values), is_given), LONGITUDE_LATITUDE
     if corners := find(_FOUR_CORNERS):
         values, is_given = _numbers(table, corners)
         shapes = shapely.polygons(values.reshape(-1, 4, 2))
@@ -165,7 +165,7 @@ def _shapes(table: Table) -> tuple[np.ndarray, str | None]:
             f"{table.path} has no columns of positions; its columns are {', '.join(table.columns) or 'empty'}. "
             "Head them x and y, or xmin, ymin, xmax and ymax, or longitude and latitude."
         )
-    shapes = np.where(is_given, shapes, None)
+    shapes = _only_given(shapes, is_given)
     xy = shapely.get_coordinates(shapes)
     return shapes, LONGITUDE_LATITUDE if looks_like_degrees(xy) and not _are_fractions(xy) else None
 
@@ -183,6 +183,11 @@ def _numbers(table: Table, headings: list[str]) -> tuple[np.ndarray, np.ndarray]
     if len(headings) > 2:
         is_given &= ~((values == 0).all(axis=1) | (values == -1).all(axis=1))
     return values, is_given
+
+
+def _only_given(shapes: np.ndarray, is_given: np.ndarray) -> np.ndarray:
+    shapes[~is_given] = None
+    return shapes
 
 
 def _turned(boxes: np.ndarray, table: Table) -> np.ndarray:

@@ -89,9 +89,9 @@ def compare(options: CompareOptions) -> CompareResult:
     )
     if any(line.table == "colour" for line in lines):
         _check_colour(scenes, choices.all_bands)
-    reach = choose_radius(options.radius, study.test)
+    radius = choose_radius(options.radius, study.test)
     runs = _runs(
-        lines, study, range(options.seed, options.seed + options.seeds), recipe_for, values, reach, options.device
+        lines, study, range(options.seed, options.seed + options.seeds), recipe_for, values, radius, options.device
     )
 
     outcomes = {run: outcome for run in runs if (outcome := run.cached_outcome())}
@@ -103,7 +103,7 @@ def compare(options: CompareOptions) -> CompareResult:
         result = _announce(runs, left, study, on_gpu, len(client.nthreads()) if client else 1)
         if options.dry_run:
             return cast(CompareResult, result | {"tables": {}, "failed": [], "folder": None})
-        outcomes |= _perform(on_cluster(left, client) if client else ((run, run.perform()) for run in left), len(left))
+        outcomes |= _collect(on_cluster(left, client) if client else ((run, run.execute()) for run in left), len(left))
         result |= about
         _write(lines, outcomes, folder, result)
     return cast(CompareResult, result)
@@ -210,10 +210,10 @@ def _announce(runs: Sequence[Run], left: Sequence[Run], study: Study, on_gpu: bo
     }
 
 
-def _perform(performed: Iterable[tuple[Run, Outcome]], total: int) -> dict[Run, Outcome]:
+def _collect(finished: Iterable[tuple[Run, Outcome]], total: int) -> dict[Run, Outcome]:
     outcomes = {}
     advance("Comparing", 0, total)
-    for run, outcome in performed:
+    for run, outcome in finished:
         outcomes[run] = outcome
         if "error" not in outcome:
             run.cache_outcome(outcome)

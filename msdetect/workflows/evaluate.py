@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
+import shapely
 
 from msdetect.core.count import Count
-from msdetect.core.errors import InputError
+from msdetect.core.errors import InputError, some_of
 from msdetect.core.files import PathLike
-from msdetect.core.notes import Note
+from msdetect.core.model import Model, trained_ground
+from msdetect.core.notes import Note, warn
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.core.progress import track
 from msdetect.core.project import Project
@@ -33,7 +35,7 @@ from msdetect.formats.shapes import as_areas
 from msdetect.formats.tables import read_table, write_table
 from msdetect.imagery.pictures import write_picture
 from msdetect.imagery.scene import Scene
-from msdetect.imagery.sources import open_scene, scene_paths
+from msdetect.imagery.sources import find_scenes, open_scene, scene_paths
 from msdetect.labels.dataset import find_labelled
 from msdetect.options.evaluate import EvaluateOptions
 from msdetect.reporting.evaluation_charts import scatter_chart, sweep_chart
@@ -43,6 +45,7 @@ from msdetect.reporting.preview import preview
 from msdetect.workflows.models import choose_models, with_overrides
 from msdetect.workflows.running import workflow
 
+_SLIVER = 0.01  # A model's record of its ground is rounded, so ground beside it may seem to share this much.
 _SMALL_PIXELS = 30e6  # Scenes this small cannot fill the cores alone, so several run at once.
 
 
@@ -66,6 +69,7 @@ class EvaluateResult(TypedDict):
     map50_95: float | None
     recall50_95: float | None
     trait_accuracy: float | None
+    trained_share: float
     confidence: float | None
     radius: dict[str, Any] | None
     scenes: list[Row]
@@ -90,7 +94,7 @@ def evaluate(options: EvaluateOptions) -> EvaluateResult:
     project = Project(options.project)
     given = project.data(options.data)
     truths = _read_truths(options, given)
-    model = choose_models(options.model, [truth.scene for truth in truths], project)[0]
+    model = choose_models(options.model, [truth.scene for truth in truths], project, options)[0]
     model = with_overrides(model, options.preset, options.merge, options.conf)
     card = model.card
     for truth in truths:
@@ -110,6 +114,7 @@ def evaluate(options: EvaluateOptions) -> EvaluateResult:
     ):
         scores, rows, counts = zip(*_score_all(truths, scorer, draft))
         result |= _summary(scores, [row for part in rows for row in part], scorer, truths[0].scene)
+        result["trained_share"] = _trained_share(model, counts)
         result["doubts"] = list(dict.fromkeys(doubt for count in counts for doubt in count.doubts))
         _write_tables(result, truths, scores, draft)
     return cast(EvaluateResult, result)
@@ -124,18 +129,38 @@ def _read_truths(options: EvaluateOptions, given: Sequence[Path]) -> list[Truth]
     if not options.truth:
         return from_labels(find_labelled(given, options.source_bands, options.classes), plots, options.plot_id)
     table = HandCounts.read(options.truth, options.truth_column)
-    return from_hand_counts(table, _open_scenes(given, options.source_bands), plots, options.plot_id)
+    return from_hand_counts(table, _open_scenes(given, options.source_bands, plots is not None), plots, options.plot_id)
 
 
 def _table_with(column: str, path: PathLike | None) -> PathLike | None:
     return path if path and read_table(path, expect=[column]).find(column) else None
 
 
-def _open_scenes(given: Sequence[PathLike], source_bands: str | Sequence[str] | None) -> list[Scene]:
+def _trained_share(model: Model, counts: Sequence[Count]) -> float:
+    """The share of the scored ground whose labels the model has learnt. Warns if there is any."""
+    grounds = [count.covered.union() for count in counts]
+    learnt = [trained_ground(model.card, count.signature or "", count.grid) for count in counts]
+    areas = shapely.area(shapely.intersection(grounds, learnt))
+    areas[areas < _SLIVER * shapely.area(grounds)] = 0
+    if share := float(areas.sum() / (shapely.area(grounds).sum() or 1)):
+        warn(
+            "scored-on-training-ground",
+            "{model} was trained or calibrated on {share:.0%} of the scored ground ({scenes}), so these scores are "
+            "too good. For a fair score, use labels that the model has not seen.",
+            model=model.name,
+            share=share,
+            scenes=some_of(count.source.name for count, area in zip(counts, areas) if area),
+        )
+    return round(share, 4)
+
+
+def _open_scenes(given: Sequence[Path], source_bands: str | Sequence[str] | None, join_tiles: bool) -> list[Scene]:
+    """Plots lie across a mosaic's tiles, but hand counts of images are of each file."""
     paths = {path.resolve(): path for place in given for path in scene_paths(place)}
     if not paths:
         raise InputError(f"There is no imagery in {', '.join(map(str, given))}. Give the images that were counted.")
-    return [open_scene(path, source_bands) for path in paths.values()]
+    sources = find_scenes(given).sources if join_tiles else list(paths.values())
+    return [open_scene(source, source_bands) for source in sources]
 
 
 def _score_all(truths: Sequence[Truth], scorer: Scorer, folder: Path) -> list[tuple[Score, list[Row], Count]]:

@@ -26,7 +26,7 @@ def info(options: InfoOptions) -> dict[str, Any]:
     """Describe a file or folder. The keys of the dictionary depend on what `path` is.
 
     A scene gives `bands`, `width`, `height`, `pixel_metres` and `crs`. A label file gives `count` and `classes`. A
-    folder gives its `scenes` and, if it has labels, their `count`. A model gives its whole card.
+    folder gives its `scenes` and, if it has labels, their `count`. A model gives its card.
     """
     path = Path(options.path)
     if not path.exists():
@@ -34,7 +34,7 @@ def info(options: InfoOptions) -> dict[str, Any]:
     if path.is_dir():
         return _folder(path, options.source_bands)
     if path.suffix.lower() == ".msd":
-        return load_model(path).card.model_dump(mode="json")
+        return load_model(path).card.summary()
     if path.suffix.lower() in (*SUFFIXES, ".zip"):
         return _label_file(path)
     return _scene(open_scene(path, options.source_bands))

@@ -65,7 +65,7 @@ def test_test_data_inside_the_data_is_not_learnt_from(trial):
     data = [Path("all").resolve()]
     study = make_study(data, find_labelled(data), find_labelled([data[0] / "kept"]), {}, seed=0)
     assert study.dates == ["june"]
-    assert (len(study.learning), len(study.test_of("june"))) == (4, 1)
+    assert (len(study.training), len(study.test_of("june"))) == (4, 1)
 
 
 def test_the_tobacco_plan_has_seven_band_sets_for_each_date_and_mixed(flights, cli):
@@ -123,7 +123,7 @@ def test_band_tables_resume_and_notice_changed_labels(flights, monkeypatch):
     assert mixed["ranked_by"] == "map50"
     assert read_table("comparisons/flights/whole_plot.csv").text("merge") == ["strip", "paper"] * 3
 
-    monkeypatch.setattr(Run, "perform", lambda run: {"error": "Out of luck."})
+    monkeypatch.setattr(Run, "execute", lambda run: {"error": "Out of luck."})
     again = msdetect.compare("flights", **options | {"seeds": 2})
     assert (again["resumed"], again["tables"]) == (1, first["tables"])
     assert [failure["error"] for failure in again["failed"]] == ["Out of luck."]

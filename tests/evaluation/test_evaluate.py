@@ -9,6 +9,7 @@ import shapely
 from PIL import Image
 
 import msdetect
+from msdetect.core.model import LabelledGround
 from msdetect.counting.openvino_runtime import OpenVinoRuntime
 from msdetect.formats.tables import read_table
 from msdetect.formats.vectors import write_features
@@ -117,6 +118,17 @@ def test_weeds_are_scored_apart_from_the_crop():
     assert [(row["count"], row["actual"]) for row in by_plot] == [(11, 12), (0, 0)]
 
 
+def test_scoring_the_training_ground_gives_a_warning():
+    flawed("a"), label(Path("data/b.geojson"), paint(Path("data/b.tif"), PLANTS, east=20), PLANTS)
+    scene = msdetect.open_scene("data/a.tif")
+    half = LabelledGround.of(scene.signature, scene.grid, shapely.box(0, 0, 256, 128))
+    model = msdetect.load_model("models/painted.msd").with_changes(labelled_ground=(half,))
+    for data, share in (("data", 0.25), ("data/b.tif", 0)):
+        result = msdetect.evaluate(data, model=model)
+        notes = [note.figures["scenes"] for note in result["notes"] if note.code == "scored-on-training-ground"]
+        assert (result["trained_share"], notes) == (share, ["a.tif"] * bool(share))
+
+
 def test_labels_on_nodata_are_not_missed_plants():
     label(Path("a.geojson"), paint(Path("a.tif"), PLANTS[:24]), PLANTS)
     with rasterio.open("a.tif", "r+") as image:
@@ -176,7 +188,7 @@ def test_plots_against_hand_counts_or_labels():
         ("image,count\na,1.200\n", {}, "thousands or decimals"),
         ("image,count\na,\n", {}, "is empty"),
         ("image,count\nz,3\n", {}, "names the images"),
-        (None, {"radius": "wide"}, "not a distance"),
+        (None, {"radius": "wide"}, "not a length"),
         (None, {"traits": "counts.csv"}, "classifies no trait"),
         (None, {"output": "data"}, "already holds other files"),
     ],

@@ -105,6 +105,22 @@ def test_one_layer_covers_several_tiles(tmp_path):
     assert [len(entry.labels.plants) for entry in find_labelled([tmp_path])] == [30, 30]
 
 
+@pytest.mark.parametrize("kind", ["patch", "layer", "tile's own", "beside a tile"])
+def test_labels_of_a_mosaic_in_tiles(tmp_path, kind):
+    raster(tmp_path / "parts/east.tif", (100, 120), east=2, seed=1)
+    grid, labels = raster(tmp_path / "parts/west.tif", (100, 120)), tmp_path / "labels"
+    labels.mkdir()
+    if kind == "patch":
+        write_patch(open_scene(tmp_path / "parts"), Window(100, 0, 200, 120), PLANTS, labels, accepted=True)
+    elif kind == "layer":
+        layer(labels / "all.gpkg", grid, [*POINTS, shapely.box(100, 0, 200, 120)], [""] * 60 + ["complete"])
+    else:
+        np.savetxt((labels if kind == "tile's own" else tmp_path / "parts") / "east.txt", lattice(5, 6))
+    (found,) = find_labelled(tmp_path / "parts")
+    on_map = found.scene.grid.to_map(found.labels.plants.centres)
+    assert_same(grid.to_pixels(on_map), lattice(5, 6) + np.array([100, 0]))
+
+
 def test_a_layer_on_no_scene_is_refused(tmp_path):
     raster(tmp_path / "b.tif", east=5)
     layer(tmp_path / "labels/all.geojson", raster(tmp_path / "a.tif"), shapely.points([[9000, 0]]), [""])
