@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,18 +18,16 @@ from msdetect.formats.tables import folded
 from msdetect.imagery.ground import valid_ground
 from msdetect.imagery.scene import Scene
 from msdetect.labels.coco import coco_document
-from msdetect.labels.coverage import are_labelled_tiles, ground_of_labels
-from msdetect.labels.drawing import COMPLETE, EDGE_TOLERANCE_PX, box_shapes
+from msdetect.labels.combining import combine_labels
+from msdetect.labels.coverage import are_labelled_tiles
+from msdetect.labels.drawing import COMPLETE
 from msdetect.labels.folders import SceneGroup, scene_groups, subfolders
 from msdetect.labels.formats import FORMATS, check_format, write_labels
 from msdetect.labels.labelme import write_json
 from msdetect.labels.links import picture_link
-from msdetect.labels.matching import Match, Matcher
-from msdetect.labels.merging import merge_plants
+from msdetect.labels.matching import Matcher
 from msdetect.labels.patches import areas_of
 from msdetect.rasters.provenance import relative_path
-
-_LEAST_FIELD_SHARE = 0.05  # With labels on less of a mosaic, it is not worth reading it all to find its nodata.
 
 
 class NoLabels(InputError):
@@ -141,13 +138,11 @@ def _search(
         views[scene.flight].append(scene)
     by_scene = defaultdict(list)
     for match in matches:
-        by_scene[_fullest([view for view in views[match.scene.flight] if match.fits(view)] or [match.scene])].append(
-            match
-        )
-    is_tile_set = are_labelled_tiles(
-        [(shapely.bounds(m.drawing.shapes), m.frame.window) for m in matches if not m.link]
-    )
-    found = [_combined(scene, group, is_tile_set) for scene, group in by_scene.items()]
+        fitting = [view for view in views[match.scene.flight] if match.fits(view)]
+        by_scene[_fullest(fitting or [match.scene])].append(match)
+    images = [(shapely.bounds(match.drawing.shapes), match.frame.window) for match in matches if not match.link]
+    is_tile_set = are_labelled_tiles(images)
+    found = [LabelledScene(scene, *combine_labels(scene, group, is_tile_set)) for scene, group in by_scene.items()]
     found = [entry for entry in found if entry.labels.complete is None or len(entry.labels.complete)]
     if matches and not found:
         raise InputError(
@@ -176,71 +171,6 @@ def _given_scenes(groups: list[SceneGroup]) -> list[Path]:
 def _fullest(views: list[Scene]) -> Scene:
     """Of several views of one flight: its folder, which has every band, or else the stack that has most."""
     return max(views, key=lambda scene: (scene.path.is_dir(), len(scene.bands), scene.grid.width * scene.grid.height))
-
-
-def _combined(scene: Scene, matches: list[Match], is_tile_set: bool) -> LabelledScene:
-    # A layer that lies on a flight and on its stacks is read from the scene that is kept.
-    direct = {match.drawing.path for match in matches if match.scene is scene}
-    matches = [match for match in matches if match.scene is scene or match.drawing.path not in direct]
-    parts = [match.drawing.moved(partial(match.to_grid, target=scene.grid)).labels() for match in matches]
-    frames = [match.outline(scene.grid) for match in matches]
-    is_by_hand = [match.drawing.is_saved for match in matches]
-    plants = merge_plants([part.plants for part in parts], shapely.bounds(frames), is_by_hand)
-    whole = shapely.box(*scene.grid.window)
-    ground = _complete_ground(scene, matches, parts, frames, is_tile_set) & whole
-    plants = plants[shapely.dwithin(whole, box_shapes(plants.boxes), EDGE_TOLERANCE_PX * 2)]
-    # Just short of the far edges, so that a point there is still in the last pixel.
-    limits = np.array(scene.grid.window[2:] * 2) - 1e-6 * plants.is_point[:, None]
-    plants = replace(plants, boxes=np.clip(plants.boxes, 0, limits))
-    files = tuple(dict.fromkeys(match.drawing.path for match in matches))
-    if ground.area >= whole.area * (1 - 1e-6):
-        return LabelledScene(scene, Labels(plants), files)
-    shapely.prepare(ground)
-    shows = shapely.dwithin(ground, box_shapes(plants.boxes), 1e-3)
-    if not shows.all():
-        inform(
-            "labels-outside-complete-areas",
-            "{labels} labels of {scene} lie outside the complete areas and are left out.",
-            scene=scene.path,
-            labels=(~shows).sum(),
-        )
-    return LabelledScene(scene, Labels(plants[shows], areas_of(ground)), files)
-
-
-def _complete_ground(
-    scene: Scene, matches: list[Match], parts: list[Labels], frames: list[shapely.Geometry], is_tile_set: bool
-) -> shapely.Geometry:
-    """Patches and accepted pictures are complete. Other files may rely on complete areas in a file of their own."""
-    is_declared = any(part.complete and not match.link for match, part in zip(matches, parts))
-    pieces = []
-    for match, part, frame in zip(matches, parts, frames):
-        if part.complete is not None:
-            pieces.append(part.complete.union() & frame)
-        elif match.link or match.drawing.is_accepted:
-            pieces.append(frame)
-        elif not is_declared:
-            pieces.append(_inferred_ground(scene, part.plants, frame, is_tile_set))
-            if (share := pieces[-1].area / frame.area) < 0.999:
-                warn(
-                    "labels-cover-part",
-                    "{file} does not say which ground is fully labelled, so only the {share:.0%} of "
-                    "{scene} that lies among its labels is used. To choose the ground yourself, draw polygons "
-                    "labelled 'complete'.",
-                    file=match.drawing.path,
-                    share=share,
-                    scene=match.scene.path,
-                )
-    return shapely.union_all([shapely.Polygon(), *pieces])
-
-
-def _inferred_ground(scene: Scene, plants: Plants, frame: shapely.Geometry, is_tile_set: bool) -> shapely.Geometry:
-    """Nodata has no plants to label, so labels all over the rest make the whole frame complete."""
-    ground = ground_of_labels(plants, frame, is_tile_set) & frame
-    if _LEAST_FIELD_SHARE <= ground.area / frame.area < 0.999:
-        land = valid_ground(scene).union() & frame
-        if 0 < land.area < 0.999 * frame.area and ground_of_labels(plants, land, is_tile_set) is land:
-            return frame
-    return ground
 
 
 def _with_classes(found: list[LabelledScene], classes: str | Sequence[str] | None) -> list[LabelledScene]:

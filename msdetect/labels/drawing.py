@@ -100,7 +100,7 @@ class Drawing:
         return np.sort(self._tree.query(shapely.Polygon(ring), "intersects"))
 
     def in_pixels(self, grid: Grid, image: Path) -> "Drawing":
-        """Placed on the grid of `image`. Map shapes on other ground are left out; pixel shapes beyond it are refused."""
+        """In the pixels of `image`. Map shapes on other ground are left out; pixel shapes beyond it are refused."""
         if crs := self.crs_on(grid):
             on_ground = self[self.indices_on(grid)]
             if len(self) and not len(on_ground):

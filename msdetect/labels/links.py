@@ -14,7 +14,7 @@ from msdetect.core.files import atomic
 from msdetect.core.grid import Grid, Window
 from msdetect.imagery.scene import Scene
 from msdetect.labels.labelme import LINK
-from msdetect.labels.likeness import has_picture
+from msdetect.labels.picture_match import has_picture
 from msdetect.rasters.provenance import beside, relative_path
 
 FORMAT_VERSION = 2  # Version 1 had no signature, and held its source's absolute path.
@@ -70,13 +70,14 @@ class Link:
 
     def is_on(self, scene: Scene, picture: Path) -> bool:
         """Whether a scene has the pixels that the patch was cut from, whatever it is called now."""
-        if self.signature == scene.signature:
-            return True
-        if not (self.grid.crs and scene.grid.crs) and self.grid.window != scene.grid.window:
+        is_on_map = self.grid.crs and scene.grid.crs
+        if not is_on_map and self.grid.window != scene.grid.window:
             return False
-        frame = self.frame if self.grid.crs and scene.grid.crs else scene.grid.crop(self.window)
+        frame = self.frame if is_on_map else scene.grid.crop(self.window)
         try:
-            return has_picture(scene, picture, frame, self.shown)
+            return self.signature == scene.signature or has_picture(scene, picture, frame, self.shown)
+        except InputError:  # The scene is damaged, or in a CRS that has nothing to do with the patch's.
+            return False
         except OSError:  # With no picture and no signature, only the recorded place says which scene it was.
             return self.signature is None and scene.path.resolve() == self.source
 

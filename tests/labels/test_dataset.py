@@ -16,8 +16,9 @@ from msdetect.core.notes import collect_notes
 from msdetect.core.plants import Plants
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.coverage import ground_of_labels
-from msdetect.labels.dataset import NoLabels, find_imagery, find_labelled
+from msdetect.labels.dataset import NoLabels, convert_labels, find_imagery, find_labelled
 from msdetect.labels.folders import own_split
+from msdetect.labels.formats import read_drawings
 from msdetect.labels.links import FORMAT_VERSION
 from msdetect.labels.merging import merge_plants
 from msdetect.labels.patches import cropped, list_patches, patches_of, read_patch, save_patch, write_patch
@@ -165,6 +166,18 @@ def test_a_few_labels_in_one_corner_do_not_make_an_image_complete(side, shape):
     assert ground_of_labels(Plants.from_centres(lattice(*shape, 1) * side / shape), frame) == frame
 
 
+def test_labels_all_over_a_parcel_inside_nodata_are_complete(tmp_path):
+    raster(tmp_path / "a.tif", (1200, 1000), bands=["NIR"])
+    np.savetxt(tmp_path / "a.txt", lattice(20, 50), delimiter=",")
+    assert find_labelled(tmp_path)[0].labels.complete is not None
+    with rasterio.open(tmp_path / "a.tif", "r+") as image:
+        image.write_mask(np.indices((1000, 1200))[1] < 400)
+    assert find_labelled(tmp_path)[0].labels.complete is None
+    (written,) = convert_labels([tmp_path], tmp_path / "converted", "geojson")
+    placed = read_drawings(written)[0].in_pixels(open_scene(tmp_path / "a.tif").grid, written)
+    assert placed.labels().complete.union().area == pytest.approx(400 * 1000, rel=0.01)
+
+
 def test_classes(tmp_path):
     raster(tmp_path / "a.tif")
     (tmp_path / "a.csv").write_text("x,y,class\n1,1,Corn\n20,2,corn\n40,3,Weed\n")
@@ -195,6 +208,8 @@ def test_a_partly_labelled_mosaic_is_not_complete(tmp_path):
     with collect_notes() as notes:
         assert_same([find_labelled([tmp_path])[0].labels.complete.union().bounds], [[0, 0, 200, 120]], within=3)
     assert [note.code for note in notes] == ["labels-cover-part"]
+    (tmp_path / "a_points.csv").write_text("x,y\n")  # An empty file beside it does not make the rest bare ground.
+    assert find_labelled(tmp_path)[0].ground.area < 0.03 * 1200 * 1000
     (tmp_path / "a.txt").write_text("5,5\n")
     with pytest.raises(InputError, match="Draw a polygon labelled 'complete'"):
         find_labelled([tmp_path])
