@@ -10,6 +10,7 @@ CELL = 16  # Pixels.
 _SPAN = 15  # Cells: a dozen plants at a model's scale, so that no plant is evened out.
 REACH = (_SPAN // 2 + 1) * CELL  # Nothing further from a pixel has any effect on it.
 _SAMPLE_STEP = 4
+_UNKNOWN = 1e30  # Sorts last, as NaN would, but vanishes when its weight is 0.
 
 
 def local_log_mean(planes: Sequence[np.ndarray], valid: np.ndarray | None) -> np.ndarray:
@@ -18,15 +19,15 @@ def local_log_mean(planes: Sequence[np.ndarray], valid: np.ndarray | None) -> np
     It is the mean of the middle half of the cells' logarithms, along rows and then along columns. That ignores small
     bright or dark objects, and follows the edge of a shadow more closely than a blur does.
     """
-    samples = (slice(_SAMPLE_STEP // 2, None, _SAMPLE_STEP),) * 2
-    if min(planes[0].shape) < _SAMPLE_STEP:
-        samples = (slice(None, None, _SAMPLE_STEP),) * 2
-    values = sum(plane[samples].astype(np.float32) for plane in planes) / np.float32(len(planes))
+    samples = tuple(slice(min(_SAMPLE_STEP // 2, side - 1), None, _SAMPLE_STEP) for side in planes[0].shape)
+    values = planes[0][samples].astype(np.float32)
+    for plane in planes[1:]:
+        values += plane[samples]
     weights = np.ones_like(values) if valid is None else valid[samples].astype(np.float32)
     cells = tuple(-(-side // CELL) for side in planes[0].shape)
     totals, counts = _cell_means(values * weights, cells), _cell_means(weights, cells)
     with np.errstate(divide="ignore", invalid="ignore"):
-        logs = np.log(np.where(totals > 0, totals / counts, np.nan))
+        logs = np.log(np.where(totals > 0, totals / counts / len(planes), np.nan))
     return _middle_means(_middle_means(logs).T).T
 
 
@@ -45,10 +46,13 @@ def _cell_means(samples: np.ndarray, cells: tuple[int, ...]) -> np.ndarray:
 
 
 def _middle_means(cells: np.ndarray) -> np.ndarray:
-    padded = cv2.copyMakeBorder(cells, 0, 0, _SPAN // 2, _SPAN // 2, cv2.BORDER_CONSTANT, value=np.nan)
-    ordered = np.sort(sliding_window_view(padded, _SPAN, axis=1))  # NaN comes last.
-    known = (np.isfinite(ordered).view(np.uint8) @ np.ones(_SPAN, np.uint8)).astype(np.intp)
-    return np.einsum("ijk,ijk->ij", np.fmin(ordered, np.float32(1e30)), _MIDDLE_WEIGHTS[known])
+    """Along each row, the mean of the middle half of the known cells around each cell."""
+    is_known = np.isfinite(cells)
+    known = cv2.boxFilter(is_known.view(np.uint8), -1, (_SPAN, 1), normalize=False, borderType=cv2.BORDER_CONSTANT)
+    padded = np.full((cells.shape[0], cells.shape[1] + _SPAN - 1), _UNKNOWN, np.float32)
+    np.copyto(padded[:, _SPAN // 2 : -(_SPAN // 2)], cells, where=is_known)
+    ordered = np.sort(sliding_window_view(padded, _SPAN, axis=1))
+    return np.einsum("ijk,ijk->ij", ordered, _MIDDLE_WEIGHTS.take(known, axis=0))
 
 
 def _middle_weights(known: int) -> np.ndarray:

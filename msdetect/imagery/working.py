@@ -104,15 +104,15 @@ class WorkingImage:
         return Window(*(math.ceil(edge / side) * _CELL // factor for edge, side in zip(window, self._cell * 2)))
 
     def _assemble(self, window: Window, around: Window, pieces: _Pieces) -> Pixels:
-        shape, inside = (len(self.bands), window.height, window.width), window.intersection(self.window)
-        if inside.is_empty:
-            return Pixels(np.full(shape, FILL, np.uint8), np.zeros(shape[1:], bool))
+        inside = window.intersection(self.window)
+        valid = np.zeros((window.height, window.width), bool)
+        if inside.is_empty or all(piece.valid is not None and not piece.valid.any() for _, piece in pieces):
+            return Pixels(np.full((len(self.bands), *valid.shape), FILL, np.uint8), valid)
         values, part = _joined(around, pieces), inside.slices_in(around)
-        tones = self.tones.apply(values, part)
-        is_valid = np.True_ if values.valid is None else values.valid[part]
+        tones, is_valid = self.tones.apply(values, part), np.True_ if values.valid is None else values.valid[part]
         if inside == window and is_valid.all():
             return Pixels(tones, None)
-        data, valid = np.full(shape, FILL, np.uint8), np.zeros(shape[1:], bool)
+        data = np.full((len(self.bands), *valid.shape), FILL, np.uint8)
         valid[inside.slices_in(window)] = is_valid
         np.copyto(data[:, *inside.slices_in(window)], tones, where=is_valid)
         return Pixels(data, valid)

@@ -7,6 +7,7 @@ deep shadows are still ground: they lie inside the field, or form narrow strips.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -19,30 +20,39 @@ _MOST_CELLS = 16e6  # more cells than this.
 _WHITES = (255, 65535)
 _JPEG_NOISE = 2
 _SPECKS = np.ones((5, 5), np.uint8)  # JPEG leaves specks of other colours near the border's edge.
+_BESIDE = np.ones((7, 7), np.uint8)  # Cells in which the border's edge is found pixel by pixel.
 _STRIP_PIXELS, _STRIP_SHARE = 160, 1 / 8  # A strip is narrower than this, and than this share of the raster.
 _CHUNK_PIXELS = 512
 
 
 @dataclass(frozen=True, eq=False)
 class Border:
-    values: tuple[float, ...]  # What every band holds there.
-    cells: np.ndarray  # A coarse mask that is true on the border and just beside it.
+    values: tuple[int, ...]  # What every band holds there.
+    cells: np.ndarray  # A coarse map: 2 where all is border, 1 beside that, and otherwise 0.
     cell: int
+
+    def covers(self, window: Window) -> bool:
+        """Whether the whole window is border."""
+        return bool(self._cells_of(window).min() == 2)
 
     def near(self, window: Window, shape: tuple[int, int]) -> np.ndarray | None:
         """Which pixels of a window, read at `shape`, may be border; None if none may."""
+        if not self._cells_of(window).any():
+            return None
         rows, columns = (
             ((start + (np.arange(count) + 0.5) * length / count) // self.cell).astype(int)
             for start, length, count in zip((window.top, window.left), (window.height, window.width), shape)
         )
-        if not self.cells[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].any():
-            return None
-        return self.cells[rows].take(columns, axis=1)
+        return self.cells[:, columns[0] : columns[-1] + 1][rows].take(columns - columns[0], axis=1) > 0
 
     def ground(self, data: np.ndarray, near: np.ndarray) -> np.ndarray:
         """Which pixels are not border, given all their bands and the result of `near`."""
         border = (_is_blank(data, self.values) & near).view(np.uint8)
         return cv2.morphologyEx(border, cv2.MORPH_CLOSE, _SPECKS) == 0
+
+    def _cells_of(self, window: Window) -> np.ndarray:
+        left, top, right, bottom = (edge / self.cell for edge in window)
+        return self.cells[int(top) : math.ceil(bottom), int(left) : math.ceil(right)]
 
 
 def find_border(read: Callable[[Window], Pixels], whole: Window, block: tuple[int, int]) -> Border | None:
@@ -58,7 +68,7 @@ def find_border(read: Callable[[Window], Pixels], whole: Window, block: tuple[in
     wide = cv2.morphologyEx(blank, cv2.MORPH_OPEN, np.ones((margin, margin), np.uint8))
     cv2.floodFill(wide, None, (0, 0), 2)
     outside = (wide == 2)[margin:-margin, margin:-margin].astype(np.uint8)
-    return Border(values, cv2.dilate(outside, np.ones((7, 7), np.uint8)) > 0, cell)
+    return Border(values, outside + cv2.dilate(outside, _BESIDE), cell)
 
 
 def _corners(whole: Window) -> Iterator[Window]:
@@ -67,22 +77,22 @@ def _corners(whole: Window) -> Iterator[Window]:
             yield Window(left, top, left + _CELL, top + _CELL).intersection(whole)
 
 
-def _border_value(corner: Pixels) -> float | None:
+def _border_value(corner: Pixels) -> int | None:
     """The black, white or negative value that fills a corner which is not marked as nodata."""
     if corner.valid is not None:
         return None
-    candidates = (0, *_WHITES, min(0, corner.data.min()), *[1] * (corner.data.dtype.kind == "f"))
-    return next((float(value) for value in candidates if _is_blank(corner.data, (value,)).all()), None)
+    candidates = (0, *_WHITES, min(0, int(corner.data.min())), *[1] * (corner.data.dtype.kind == "f"))
+    return next((value for value in candidates if _is_blank(corner.data, (value,)).all()), None)
 
 
-def _is_blank(data: np.ndarray, values: tuple[float, ...]) -> np.ndarray:
+def _is_blank(data: np.ndarray, values: tuple[int, ...]) -> np.ndarray:
     noise = _JPEG_NOISE if data.dtype == np.uint8 else 0
     lowest, highest = data.min(axis=0), data.max(axis=0)
-    return np.logical_or.reduce([(lowest >= int(value) - noise) & (highest <= int(value) + noise) for value in values])
+    return reduce(np.logical_or, ((lowest >= value - noise) & (highest <= value + noise) for value in values))
 
 
 def _blank_cells(
-    read: Callable[[Window], Pixels], whole: Window, block: tuple[int, int], values: tuple[float, ...], cell: int
+    read: Callable[[Window], Pixels], whole: Window, block: tuple[int, int], values: tuple[int, ...], cell: int
 ) -> np.ndarray:
     """1 for each cell that is all blank. Chunks are read from the edge inwards, as far as blank cells lead."""
     blank = np.zeros((math.ceil(whole.height / cell), math.ceil(whole.width / cell)), np.uint8)

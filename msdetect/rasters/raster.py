@@ -176,6 +176,9 @@ class Raster:
 
     def read(self, window: Window, bands: Sequence[int], shape: tuple[int, int] | None = None) -> Pixels:
         """A window inside the grid, resampled to `shape` (height, width) if given. Invalid pixels are 0."""
+        if self._border and self._border.covers(window):
+            size = shape or (window.height, window.width)
+            return Pixels(np.zeros((len(bands), *size), np.result_type(*self.dtypes)), np.zeros(size, bool))
         shrunk = shape if shape and self._gdal_should_shrink(window, shape) else None
         pixels = self._read(window, bands, shrunk, self._border)
         return resized(pixels, shape) if shape else pixels
