@@ -50,6 +50,7 @@ class Count:
     plants: Plants | None = None
     count_map: CountMap | None = None
     bands: tuple[str, ...] = ()  # The source's own, in order, so that it can be opened again.
+    tiles: tuple[Path, ...] = ()  # The files of a mosaic in tiles, whose `source` is their folder.
     date: str | None = None  # Of the flight, as YYYY-MM-DD, where the imagery tells.
     model: dict[str, Any] = field(default_factory=dict)  # `name`, `id`, `arch` and the card's `validation`.
     doubts: tuple[str, ...] = ()
@@ -60,7 +61,7 @@ class Count:
     plot_id: str | None = None
     chosen_classes: tuple[str, ...] = ()  # Those that the user asked for, which then all count as the crop.
     by_hand: ByHand = field(default_factory=ByHand)
-    details: dict[str, Any] = field(default_factory=dict)  # The settings used, and any trait, for result.json.
+    details: dict[str, Any] = field(default_factory=dict)  # The settings, the scale and any trait, for result.json.
     overview: Overview | None = field(default=None, repr=False)  # This and `scene` are not stored.
     scene: "Scene | None" = field(default=None, repr=False)
 

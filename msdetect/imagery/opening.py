@@ -148,4 +148,4 @@ def _one_layer_scene(layer: Layer) -> Scene:
 
 
 def _is_drone_photograph(raster: Raster) -> bool:
-    return not raster.is_placed and bool(re.search("drone-|RigName|RigCameraIndex", raster.xmp))
+    return not raster.is_placed and bool(re.search("drone-|RigName|RigCameraIndex|AboveGroundAltitude", raster.xmp))

@@ -26,7 +26,7 @@ def scenes_overlap(scenes: Sequence[Scene], covered: Sequence[Areas]) -> bool:
         return False
     outlines = []
     for scene, areas in zip(scenes, covered):
-        if scene.grid.is_on_earth:
+        if scene.grid.is_on_earth and scene.grid.pixel_metres:
             outlines.append(_in_degrees(scene, areas))
         elif scene.is_capture:
             if (position := position_of(Metadata(scene.layers[0].raster))) is None:

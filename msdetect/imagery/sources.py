@@ -1,7 +1,7 @@
 """From the paths that users give to scenes: first what each path is, then opening it."""
 
 import os
-from collections import defaultdict
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,17 +10,19 @@ from pathlib import Path
 from msdetect.cameras.profiles import Capture, find_captures
 from msdetect.core.errors import InputError, some_of
 from msdetect.core.files import PathLike
-from msdetect.core.notes import inform, warn
+from msdetect.core.notes import inform
 from msdetect.imagery.exports import find_exports
 from msdetect.imagery.folders import Contents, folder_contents, sort_files
 from msdetect.imagery.in_memory import InMemory, scene_in_memory
-from msdetect.imagery.left_out import LeftOut
+from msdetect.imagery.left_out import LeftOut, note_left_out
 from msdetect.imagery.opening import BadSource, CaptureSource, FlightSource, Source, SourceBands, TileSource
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.tiles import covering_tile, group_tiles
 from msdetect.rasters.opened import OpenedFiles
 from msdetect.rasters.provenance import TAG, Provenance
 from msdetect.rasters.raster import Raster
+
+_IMAGE_FOLDERS = re.compile(r"images|photos|tiles|train|val|valid|test|DCIM|DJI_.+|\d{3}(MEDIA|FPLAN)|\d{4}SET", re.I)
 
 
 @dataclass
@@ -65,12 +67,7 @@ def find_scenes(paths: Iterable[PathLike]) -> FoundScenes:
     reason and a note. A file that is missing or damaged stays among the sources, and fails when it is opened.
     """
     found = _find([Path(path) for path in paths], OpenedFiles())
-    by_reason = defaultdict(list)
-    for path, reason in found.left_out:
-        by_reason[reason].append(path.name)
-    for reason, names in by_reason.items():
-        note = warn if reason.is_warning else inform
-        note("images-left-out", "Not counted: {images}. {reason}", images=some_of(names), reason=reason)
+    note_left_out(found.left_out)
     for source in found.sources:
         if isinstance(source, TileSource):
             message = "{tiles} tiles in {folder} are one mosaic, and are counted as one scene."
@@ -142,13 +139,7 @@ def _find(paths: Sequence[Path], opened: OpenedFiles) -> FoundScenes:
     found.left_out += among_named.left_out
     for path in paths:
         if path.is_dir():
-            try:
-                contents = folder_contents(path, opened)
-            except (InputError, OSError) as error:
-                found.sources.append(BadSource(path, (), opened, error))
-            else:
-                found.sources += _sources_of(contents, path, opened)
-                found.left_out += contents.left_out
+            _add_folder(found, path, opened)
         elif path not in skipped:
             found.sources.append(Source(path, (path,), opened))
     found.sources = list({source.path.resolve(): source for source in found.sources}.values())
@@ -159,6 +150,24 @@ def _find(paths: Sequence[Path], opened: OpenedFiles) -> FoundScenes:
     counted = {source.path for source in found.sources}
     found.left_out = list({image.path: image for image in found.left_out if image.path not in counted}.values())
     return found
+
+
+def _add_folder(found: FoundScenes, folder: Path, opened: OpenedFiles) -> None:
+    """Its scenes or, if it has none, those in subfolders such as a data set's `images` or a camera's `DCIM`."""
+    try:
+        contents = folder_contents(folder, opened)
+    except (InputError, OSError) as error:
+        found.sources.append(BadSource(folder, (), opened, error))
+        return
+    found.sources += (sources := _sources_of(contents, folder, opened))
+    found.left_out += contents.left_out
+    for inner in [] if sources else sorted(folder.iterdir()):
+        if (
+            _IMAGE_FOLDERS.fullmatch(inner.name)
+            and inner.is_dir()
+            and not folder.resolve().is_relative_to(inner.resolve())
+        ):
+            _add_folder(found, inner, opened)
 
 
 def _sources_of(contents: Contents, folder: Path, opened: OpenedFiles) -> list[Source]:

@@ -1,6 +1,7 @@
 """A count as a folder: `result.json`, tables and layers for people, and exact arrays for msdetect."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -32,7 +33,10 @@ from msdetect.reporting.result_folder import Record, ResultFolder, path_from
 FORMAT_VERSION = 2
 RESULT = "result.json"
 _ARRAYS, _LAYER, _CORRECTIONS = "arrays.npz", "plants.gpkg", "corrections.json"
-_DETAILS = ("settings", "calibrated", "task", "trait", "trait_probability", "boundary_file", "plots_file")
+_DETAILS = (
+    *("settings", "calibrated", "task", "trait", "trait_probability", "boundary_file", "plots_file"),
+    *("pixel_size", "scale_from", "is_photograph"),
+)
 
 
 class _Maker(BaseModel, extra="allow"):
@@ -88,7 +92,8 @@ def _describe(count: Count, folder: Path) -> Record:
         "chosen_classes": list(count.chosen_classes),
         "by_hand": count.by_hand._asdict(),
         "source": str(count.source.resolve()),
-        "source_from_here": path_from(folder, count.source),
+        **source_record(folder, count.source, count.tiles),
+        "tiles": [path_from(count.source, tile) for tile in count.tiles],
         "signature": count.signature,
         "bands": list(count.bands),
         "date": count.date,
@@ -100,6 +105,11 @@ def _describe(count: Count, folder: Path) -> Record:
         "note_details": [note.as_record() for note in (*count.doubts, *count.notes) if isinstance(note, Note)],
         **count.details,
     }
+
+
+def source_record(folder: Path, source: Path, tiles: Sequence[Path]) -> Record:
+    """What tells the scene of a result in `folder` from others. One folder can hold the tiles of several mosaics."""
+    return {"source_from_here": path_from(folder, source), "first_tile": tiles[0].name if tiles else None}
 
 
 def _as_bytes(areas: Areas) -> np.ndarray:
@@ -190,7 +200,9 @@ def _as_written(folder: Path, record: Record) -> Count:
             if name in arrays
         }
         about = _About.model_validate(record).model_dump(exclude_unset=True)
-        count = Count(_source(record, folder), Grid.restored(**record["grid"]), **(outlines | about))
+        source = _source(record, folder)
+        tiles = tuple(source / name for name in record.get("tiles", ()))
+        count = Count(source, Grid.restored(**record["grid"]), tiles=tiles, **(outlines | about))
         if "boxes" in arrays:
             plants = Plants(arrays["boxes"], arrays["scores"], arrays["classes"], tuple(record["classes"]))
             count = replace(count, plants=plants, by_hand=ByHand(**record.get("by_hand", {})))

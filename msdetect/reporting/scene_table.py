@@ -8,6 +8,16 @@ from msdetect.formats.tables import write_table
 from msdetect.reporting.result_folder import ResultFolder
 
 _TABLES, _RECORD = ("scenes.csv", "scenes.xlsx"), ".scenes.json"
+_OPTIONAL = (
+    "area_ha",
+    "plants_per_ha",
+    "pixel_size",
+    "scale_from",
+    "longitude",
+    "latitude",
+    "trait",
+    "trait_probability",
+)
 
 
 def write_scene_table(folder: Path, scenes: Sequence[Mapping[str, Any]], failed: Sequence[Mapping[str, Any]]) -> Path:
@@ -30,5 +40,5 @@ def _line(scene: Mapping[str, Any]) -> dict[str, Any]:
         line |= {f"count_{name}": plants for name, plants in scene["classes"].items()}
     if any(scene["by_hand"].values()):
         line |= {f"{change}_by_hand": plants for change, plants in scene["by_hand"].items()}
-    line |= {key: scene[key] for key in ("trait", "trait_probability") if key in scene}
+    line |= {key: scene[key] for key in _OPTIONAL if scene.get(key) is not None}
     return line | {"model": scene["model"], "folder": Path(scene["folder"]).name, "doubts": " ".join(scene["doubts"])}

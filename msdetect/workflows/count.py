@@ -1,15 +1,19 @@
 """`msdetect count`: scenes in, a result folder for each out."""
 
+import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict, cast
+from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
+import numpy as np
 import shapely
 
+from msdetect.core.areas import Areas
+from msdetect.core.count import Count
 from msdetect.core.errors import InputError, explained, some_of
 from msdetect.core.files import fingerprint, numbered, one_or_many
 from msdetect.core.grid import LONGITUDE_LATITUDE
@@ -20,21 +24,29 @@ from msdetect.core.progress import track
 from msdetect.core.project import Project
 from msdetect.counting.cluster import cluster_runner, connected
 from msdetect.counting.resume import Resumable
+from msdetect.field.ground import SQUARE_METRES
+from msdetect.field.scouting import GPS_REACH, Sample, estimate, is_placed_photograph
 from msdetect.formats.shapes import as_areas
+from msdetect.imagery.left_out import LeftOut, note_left_out
+from msdetect.imagery.opening import Source
+from msdetect.imagery.overlap import scenes_overlap
+from msdetect.imagery.placement import place
 from msdetect.imagery.scene import Scene
-from msdetect.imagery.sources import open_scene, scene_paths
+from msdetect.imagery.sources import find_scenes
 from msdetect.options.common import Shapes
 from msdetect.options.count import CountOptions
+from msdetect.reporting import scouting
 from msdetect.reporting.result_folder import ResultFolder, path_from
-from msdetect.reporting.results import RESULT, write_count
+from msdetect.reporting.results import RESULT, source_record, write_count
 from msdetect.reporting.scene_table import write_scene_table
 from msdetect.workflows.corrections import gather_corrections
 from msdetect.workflows.count_scene import count_with
 from msdetect.workflows.models import choose_models
 from msdetect.workflows.running import workflow
+from msdetect.workflows.scaling import with_scale
 
-_SMALL_FILE_BYTES = 16e6  # Scenes this small cannot fill the cores alone, so several run at once.
-_SHARED_GROUND = 0.02
+_SMALL_PIXELS = 6e6  # Scenes this small cannot fill the cores alone, so several run at once.
+_ONE_FIELD_DEGREES = 0.2  # About 20 km. Photographs further apart are not of one field.
 
 
 class SceneResult(TypedDict):
@@ -45,6 +57,12 @@ class SceneResult(TypedDict):
     classes: dict[str, int] | None
     by_hand: dict[str, int]
     doubts: list[Note]
+    pixel_size: float | None
+    scale_from: str | None
+    area_ha: NotRequired[float]
+    plants_per_ha: NotRequired[float]
+    longitude: NotRequired[float]
+    latitude: NotRequired[float]
     trait: NotRequired[str | None]
     trait_probability: NotRequired[float | None]
     plots: NotRequired[list[dict[str, Any]]]
@@ -55,54 +73,63 @@ class Failure(TypedDict):
     error: str
 
 
+class NotCounted(TypedDict):
+    path: str
+    reason: Note
+
+
+class ScoutingResult(scouting.ScoutingFigures):
+    folder: str
+
+
 class CountResult(TypedDict):
     count: float | None
     classes: dict[str, int]
     model: str
     scenes: list[SceneResult]
     failed: list[Failure]
+    left_out: list[NotCounted]
+    scouting: ScoutingResult | None
     table: str | None
     notes: NotRequired[list[Note]]
 
 
+class _Job(NamedTuple):
+    source: Source
+    scene: Scene
+    model: Model
+
+
+class _Counted(NamedTuple):
+    """What is kept of a scene's count. The plants and pictures are not, so that memory stays flat."""
+
+    result: SceneResult
+    scene: Scene
+    covered: Areas
+    sample: Sample | None
+
+
 @workflow(CountOptions)
 def count(options: CountOptions) -> CountResult:
-    """Count the plants in rasters, flights or folders of them, and write a result folder for each scene.
+    """Count the plants in mosaics, flights, photographs or folders of them, and write a result folder for each scene.
 
-    Returns the total as `count`, a dictionary for each scene in `scenes`, and the scenes that could not be counted
-    in `failed`. `count` is None where a total would mislead: some failed, they overlap, or their models differ.
+    Returns the total as `count`, a dictionary for each scene in `scenes`, the scenes that could not be counted in
+    `failed`, and the images that are no scenes in `left_out`. `count` is None where a total would mislead: some
+    failed, they overlap, or their models differ. A drone's photographs also give `scouting`, the estimate for their
+    field; with a boundary, `count` is then that field's total.
     """
-    given = one_or_many(options.scenes)
-    found = (path for place in given for path in _scenes_in(Path(place), options.source_bands))
-    paths = list({path.resolve(): path for path in found}.values())
-    if not paths:
+    given = [Path(path).absolute() if options.scheduler else Path(path) for path in one_or_many(options.scenes)]
+    found = find_scenes(given)
+    if not found.sources:
         raise InputError(f"There is no imagery in {some_of(given)}. Give a mosaic, or a flight's folder.")
     with ExitStack() as stack:
-        batch = _Batch(options, options.scheduler and stack.enter_context(connected(options.scheduler)))
-        done = batch.run(paths)
+        client = options.scheduler and stack.enter_context(connected(options.scheduler))
+        batch = _Batch(options, found.sources, client)
+        done = batch.run()
     if not done:
-        raise InputError(batch.failed[0]["error"])
-    results = [result for _, result in done]
+        raise InputError(batch.failed[0]["error"] if batch.failed else "All the photographs lie outside the boundary.")
+    results = [one.result for one in done]
     models = list(dict.fromkeys(result["model"] for result in results))
-    total = (
-        None
-        if _cannot_be_added([scene for scene, _ in done], models) or batch.failed
-        else sum(r["count"] for r in results)
-    )
-    classes = Counter[str]()
-    for result in results * (total is not None):
-        classes.update(result["classes"])
-    return {
-        "count": total and round(total, 2),
-        "classes": dict(classes),
-        "model": ", ".join(models),
-        "scenes": results,
-        "failed": batch.failed,
-        "table": str(write_scene_table(batch.output, results, batch.failed)) if len(paths) > 1 else None,
-    }
-
-
-def _cannot_be_added(scenes: list[Scene], models: list[str]) -> bool:
     if len(models) > 1:
         warn(
             "mixed-models",
@@ -110,79 +137,147 @@ def _cannot_be_added(scenes: list[Scene], models: list[str]) -> bool:
             "Choose one with --model.",
             models=some_of(models),
         )
-    if is_overlapping := _overlap(scenes):
+    field = batch.scout(done) if len(models) == 1 else None
+    total, classes = _totals(done, field, bool(batch.failed)) if len(models) == 1 else (None, {})
+    return {
+        "count": total and round(total, 2),
+        "classes": classes,
+        "model": ", ".join(models),
+        "scenes": results,
+        "failed": batch.failed,
+        "left_out": [{"path": str(path), "reason": reason} for path, reason in found.left_out + batch.outside],
+        "scouting": field,
+        "table": str(write_scene_table(batch.output, results, batch.failed)) if len(found.sources) > 1 else None,
+    }
+
+
+def _totals(
+    done: list[_Counted], field: ScoutingResult | None, has_failures: bool
+) -> tuple[float | None, dict[str, int]]:
+    """The plants of the crop, and of each class."""
+    if field and field["total"] is not None:
+        return field["total"] if all(one.sample for one in done) else None, {}
+    if has_failures:
+        return None, {}
+    if scenes_overlap([one.scene for one in done], [one.covered for one in done]):
         warn("scenes-overlap", "These scenes overlap on the ground, so their counts are not added up.")
-    return is_overlapping or len(models) > 1
-
-
-def _scenes_in(place: Path, source_bands: str | Sequence[str] | None) -> list[Path]:
-    """A flight's folder stands for the stacks that were made from it."""
-    paths = scene_paths(place)
-    if len(paths) < 2 or place not in paths:
-        return paths
-    flights = {}
-    for path in paths:
-        with suppress(InputError):  # It is reported when it is counted.
-            flights[path] = open_scene(path, source_bands).flight
-    return [path for path in paths if path == place or flights.get(path, path) != flights.get(place)]
+        return None, {}
+    classes = Counter[str]()
+    for one in done:
+        classes.update(one.result["classes"])
+    return sum(one.result["count"] for one in done), dict(classes)
 
 
 class _Batch:
     """The scenes of one command. One scene's failure, of any kind, spares the rest."""
 
-    def __init__(self, options: CountOptions, client: Any) -> None:
-        self.project, self.client = Project(options.project), client
+    def __init__(self, options: CountOptions, sources: list[Source], client: Any) -> None:
+        self.project, self.sources, self.client = Project(options.project), sources, client
         self.output = Path(options.output or self.project.counts)
-        self.failed: list[Failure] = []
+        self.outside: list[LeftOut] = []
+        self._errors: dict[Source, str] = {}
         self._limits = {"boundary": options.boundary, "plots": options.plots}
         shapes: dict[str, Any] = {name: as_areas(given) for name, given in self._limits.items() if given is not None}
         self.options = replace(options, **shapes)
+        self._files = {f"{name}_file": self._named(given) for name, given in self._limits.items()}
+        boundary: Areas | None = shapes.get("boundary")
+        # GPS places a photograph only roughly, so each of a flight is counted whole, and the boundary is the field's.
+        self._field = boundary if boundary is not None and boundary.crs and len(sources) > 1 else None
 
-    def run(self, paths: list[Path]) -> list[tuple[Scene, SceneResult]]:
-        self._is_alone = len(paths) == 1
+    @property
+    def failed(self) -> list[Failure]:
+        return [{"path": str(one.path), "error": self._errors[one]} for one in self.sources if one in self._errors]
+
+    def run(self) -> list[_Counted]:
         scenes = {}
-        for path in paths:
-            with self._sparing_the_rest(path):
-                scenes[path] = open_scene(path.absolute() if self.client else path, self.options.source_bands)
-        models = choose_models(self.options.model, list(scenes.values()), self.project) if scenes else []
-        jobs = list(zip(scenes, scenes.values(), models))
-        if self._is_alone or (not self.client and any(map(_is_large, scenes))):
+        for source in self.sources:
+            with self._sparing_the_rest(source):
+                scene = place(source.open(self.options.source_bands), self.options.pixel_size)
+                if self._lies_outside(scene):
+                    self.outside.append(LeftOut.because("outside", source.path))
+                else:
+                    scenes[source] = scene
+        note_left_out(self.outside)
+        if not scenes:
+            return []
+        is_flight = self._field is not None and any(scene.is_capture for scene in scenes.values())
+        limits = [None if is_flight else self.options.boundary, self.options.plots]
+        models = choose_models(self.options.model, list(scenes.values()), self.project, self.options, limits)
+        jobs = list(map(_Job, scenes, scenes.values(), models))
+        if len(jobs) == 1 or (not self.client and any(map(_is_large, scenes.values()))):
             outcomes = list(map(self._attempt, jobs))
         else:
             workers = max(cores(), len(self.client.nthreads())) if self.client else cores() + 1
             outcomes = list(track(ordered_map(self._attempt, jobs, workers), "Counting", len(jobs)))
-        order = {str(path): number for number, path in enumerate(paths)}
-        self.failed.sort(key=lambda failure: order[failure["path"]])
-        return [(scene, result) for scene, result in zip(scenes.values(), outcomes) if result]
+        return [outcome for outcome in outcomes if outcome]
+
+    def scout(self, done: list[_Counted]) -> ScoutingResult | None:
+        """Estimate the field of the photographs among these scenes, and write its folder."""
+        photographs = [one for one in done if one.sample]
+        positions = [(one.result["longitude"], one.result["latitude"]) for one in photographs]
+        if not photographs or len(self.sources) == 1 or np.ptp(positions, axis=0).max() > _ONE_FIELD_DEGREES:
+            if self.options.min_stand:
+                warn("min-stand-unused", "--min-stand applies only to a flight of photographs with GPS.")
+            return None
+        _note_doubts_of_flight(done)
+        field = estimate([one.sample for one in done if one.sample], self._field)
+        flight = photographs[0].scene.path.resolve().parent
+        subject = {"source_from_here": path_from(self.output / "NAME", flight), **self._files}
+        with ResultFolder.claim(
+            self._folder_names(f"{flight.name}-scouting", flight), scouting.RECORD, subject
+        ) as folder:
+            scouting.write_scouting(field, folder.path, subject, self.options.min_stand)
+        return {"folder": str(folder.path), **scouting.scouting_figures(field, self.options.min_stand)}
+
+    def _lies_outside(self, scene: Scene) -> bool:
+        """Whether it is a photograph that shows neither the field nor the ground around it."""
+        if self._field is None or not (scene.is_capture and scene.grid.is_on_earth and scene.grid.pixel_metres):
+            return False
+        reach = GPS_REACH / scene.grid.pixel_metres[0]
+        return not shapely.dwithin(
+            self._field.in_pixels(scene.grid).shapes, shapely.box(*scene.grid.window), reach
+        ).any()
 
     @contextmanager
-    def _sparing_the_rest(self, path: Path) -> Iterator[None]:
+    def _sparing_the_rest(self, source: Source) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            if self._is_alone:
+            if len(self.sources) == 1:
                 raise
             message = explained(error)
-            self.failed.append({"path": str(path), "error": message if path.name in message else f"{path}: {message}"})
+            self._errors[source] = message if source.path.name in message else f"{source.path}: {message}"
 
-    def _attempt(self, job: tuple[Path, Scene, Model]) -> SceneResult | None:
-        with self._sparing_the_rest(job[0]):
+    def _attempt(self, job: _Job) -> _Counted | None:
+        with self._sparing_the_rest(job.source):
             return self._count(*job)
         return None
 
-    def _count(self, path: Path, scene: Scene, model: Model) -> SceneResult:
+    def _count(self, source: Source, scene: Scene, model: Model) -> _Counted:
         runner = cluster_runner(self.client, model, self.options.device) if self.client else None
         resume = Resumable(model)
-        files = {f"{name}_file": self._named(given) for name, given in self._limits.items()}
-        subject = {"source_from_here": path_from(self.output / "NAME", scene.path), **files}
-        with ResultFolder.claim(self._folder_names(scene), RESULT, subject) as folder, collect_notes() as notes:
-            count = count_with(scene, model, self.options, runner, resume)
+        field = self._field if scene.is_capture else None
+        options = self.options if field is None else replace(self.options, boundary=None)
+        subject = source_record(self.output / "NAME", scene.path, scene.tiles) | self._files
+        names = self._folder_names(source.name, scene.path)
+        with ResultFolder.claim(names, RESULT, subject) as folder, collect_notes() as notes:
+            count = with_scale(count_with(scene, model, options, runner, resume), scene, options.row_spacing)
+            if field is not None:
+                if not count.grid.is_on_earth:
+                    raise InputError(
+                        f"{scene.path} has no GPS position or no scale, so it has no place in the boundary."
+                    )
+                count = replace(count, boundary=field.in_pixels(count.grid))
             corrections = gather_corrections(self.project, scene.signature, folder.path)
-            count = replace(count.corrected(corrections), notes=tuple(notes), details=count.details | files)
+            count = replace(count.corrected(corrections), notes=tuple(notes), details=count.details | self._files)
             record = write_count(count, folder.path, corrections)
         resume.forget()
-        shown = {key: record[key] for key in SceneResult.__annotations__ if key in record}
-        return cast(SceneResult, {"path": str(path), "folder": str(folder.path)} | shown | {"model": model.name})
+        shown = {key: record[key] for key in SceneResult.__annotations__ if key in record} | _on_the_ground(count)
+        result = cast(
+            SceneResult, {"path": str(source.path), "folder": str(folder.path)} | shown | {"model": model.name}
+        )
+        sample = Sample.of(count) if is_placed_photograph(count) else None
+        return _Counted(result, count.scene or scene, count.covered, sample)
 
     def _named(self, shapes: Shapes) -> str | None:
         """How a result tells its boundary or plots from others."""
@@ -190,24 +285,39 @@ class _Batch:
             return path_from(self.output / "NAME", Path(shapes)) or str(Path(shapes).resolve())
         return None if shapes is None else fingerprint(*shapely.to_wkb(as_areas(shapes).shapes))
 
-    def _folder_names(self, scene: Scene) -> Iterator[Path]:
-        """The scene's name. Where that is taken, the name of its boundary, plots or folder is added, or a number."""
-        source = scene.path.resolve()
-        stem = source.name if source.is_dir() else source.stem
+    def _folder_names(self, name: str, source: Path) -> Iterator[Path]:
+        """Where `name` is taken, the name of the boundary, the plots or the source's folder is added, or a number."""
         shapes = [Path(given).stem for given in self._limits.values() if isinstance(given, str | os.PathLike)]
-        yield self.output / stem
-        yield from numbered(self.output / f"{stem}-{(*shapes, source.parent.name)[0]}")
+        yield self.output / name
+        yield from numbered(self.output / f"{name}-{(*shapes, source.resolve().parent.name)[0]}")
 
 
-def _is_large(path: Path) -> bool:
-    return not path.is_file() or path.stat().st_size > _SMALL_FILE_BYTES
+def _is_large(scene: Scene) -> bool:
+    return scene.grid.width * scene.grid.height > _SMALL_PIXELS or len(scene.layers) > 1
 
 
-def _overlap(scenes: list[Scene]) -> bool:
-    if len(scenes) < 2 or any(scene.is_capture for scene in scenes):
-        return len(scenes) > 1
-    grids = [scene.grid for scene in scenes if scene.grid.pixel_metres]
-    frames = [
-        shapely.Polygon(g.to_map(shapely.get_coordinates(shapely.box(*g.window)), LONGITUDE_LATITUDE)) for g in grids
-    ]
-    return bool(shapely.union_all(frames).area < (1 - _SHARED_GROUND) * shapely.area(frames).sum())
+def _on_the_ground(count: Count) -> dict[str, float]:
+    """The area and density of a count that has a scale, and the centre of a photograph that has a place."""
+    grid, figures = count.grid, {}
+    if grid.pixel_metres and len(count.covered):
+        hectares = float(shapely.area(count.covered.shapes).sum()) * math.prod(grid.pixel_metres) / SQUARE_METRES["ha"]
+        figures = {"area_ha": float(f"{hectares:.5g}"), "plants_per_ha": round(count.total / hectares, 1)}
+    if is_placed_photograph(count):
+        (centre,) = grid.to_map(np.array(grid.window[2:]) / 2, LONGITUDE_LATITUDE).round(7).tolist()
+        figures |= dict(zip(("longitude", "latitude"), centre))
+    return figures
+
+
+def _note_doubts_of_flight(done: list[_Counted]) -> None:
+    if unplaced := [one.scene.path.name for one in done if not one.sample]:
+        warn(
+            "not-scouted",
+            "The field's estimate leaves out {images}, for lack of a GPS position or a scale.",
+            images=some_of(unplaced),
+        )
+    if len(dates := sorted({one.scene.date for one in done if one.sample and one.scene.date})) > 1:
+        warn(
+            "scouting-dates",
+            "The field's estimate mixes photographs of several dates ({dates}). Count each flight alone.",
+            dates=some_of(dates),
+        )

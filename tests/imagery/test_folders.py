@@ -131,6 +131,13 @@ def test_real_parcels_and_samples_stay_as_they_are(shared, data):
     assert [source.path for source in find_scenes([folder]).sources] == scene_paths(folder)
 
 
+def test_a_folder_with_no_images_gives_those_of_a_data_set_or_a_card(tmp_path):
+    for name in ("images/train/a.png", "images/val/c.png", "DCIM/100MEDIA/DJI_0001.JPG", "counts/a/preview.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        picture(tmp_path / name)
+    assert found(tmp_path) == (["DJI_0001.JPG", "a.png", "c.png"], {})
+
+
 def test_tiles_can_be_stacked_and_the_stack_is_not_counted_again(tmp_path):
     tile(tmp_path)
     made = stack([tmp_path], bands="R,G", output=tmp_path / "two.tif")["path"]

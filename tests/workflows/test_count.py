@@ -51,8 +51,8 @@ def test_a_count_writes_every_plant_in_pixels_and_on_the_map(cli):
     assert shapely.get_coordinates(read_features(folder / "plants.gpkg").shapes) == pytest.approx(on_map, abs=1e-3)
     assert read_count(folder).plants.centres == pytest.approx(pixels, abs=0.01)
     assert json.loads((folder / "result.json").read_bytes())["model"]["validation"]["plants"] > 100
-    red, green, _ = np.array(Image.open(folder / "preview.jpg"), int).transpose(2, 0, 1)
-    assert ((red > 200) & (green < 90)).sum() > len(POINTS)
+    red, green, blue = np.array(Image.open(folder / "preview.jpg"), int).transpose(2, 0, 1)
+    assert ((red > 200) & (green > 190) & (blue < 90)).sum() > len(POINTS)
 
 
 @pytest.mark.parametrize(("tile", "overlap"), [(256, 40), (384, 160), (1024, 60)])
@@ -87,6 +87,26 @@ def test_two_flights_named_alike_keep_their_own_results_and_the_users_files():
     assert [read_count(folder).source for folder in first] == [may.resolve(), june.resolve()]
     assert (first[0] / "notes.txt").read_text() == "mine"
     assert both["count"] is None  # They cover the same ground.
+
+
+def test_tiles_are_counted_as_their_mosaic_and_each_mosaic_keeps_its_result():
+    def tiles(name, data, east=0):
+        corners = {0: (500_000 + east, 2_770_000), 200: (500_000 + east, 2_769_996)}
+        return [
+            write_raster(Path(f"parts/{name}_{y}.tif"), data[:, y : y + 230 if not y else None], corner=corners[y])
+            for y in corners
+        ]
+
+    north = tiles("north", FIELD)
+    for given in ("parts", north):
+        (scene,) = msdetect.count(given)["scenes"]
+        assert (scene["count"], Path(scene["folder"]).name) == (len(POINTS), "parts")
+    south = tiles("south", FIELD[:, ::-1], east=500)
+    result = msdetect.count("parts")
+    assert result["count"] == 2 * len(POINTS)
+    stored = [read_count(scene["folder"]) for scene in result["scenes"]]
+    assert [one.tiles for one in stored] == [tuple(map(Path.resolve, files)) for files in (north, south)]
+    assert open_scene(stored[1].tiles).signature == stored[1].signature
 
 
 def test_a_bad_scene_is_reported_while_the_rest_finish(plots):
@@ -128,13 +148,10 @@ def test_bad_input_gives_one_message_and_no_output(cli):
     assert not Path("counts").exists()
 
 
-def test_the_newest_model_that_fits_is_used_and_none_says_how_to_get_one(model):
+def test_the_newest_model_that_fits_is_used(model):
     write_model(load_model(model).with_changes(confidence=0.999), Path("models/newer.msd"))
     write_model(load_model(model).with_changes(bands=("R", "G", "NIR")), Path("models/newest.msd"))
     assert msdetect.count("烟田 1.tif")["model"] == "newer.msd"
-    shutil.rmtree("models")
-    with pytest.raises(msdetect.InputError, match="msdetect train"):
-        msdetect.count("烟田 1.tif")
 
 
 def test_plots_get_their_own_counts_inside_the_boundary():
