@@ -16,6 +16,7 @@ from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
 from msdetect.core.notes import inform, warn
 from msdetect.formats.documents import decode
+from msdetect.formats.tables import is_number
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.drawing import Drawing, NotLabels
@@ -73,6 +74,7 @@ class Matcher:
         self.scenes: dict[Path, Scene] = {}  # By resolved path.
         self.unchecked: list[Patch] = []
         self.unused_files: dict[Path, str] = {}  # Label files that fit no scene, and why.
+        self.doubtful_files: dict[Path, str] = {}  # Unread files that name images, and may be meant as labels.
         self.lost_patches: dict[Path, list[str]] = defaultdict(list)  # By the source that is gone or was replaced.
         self._source_bands = source_bands
         self._sources = SourceFinder(given)
@@ -159,9 +161,12 @@ class Matcher:
             is_damaged, times_named = not isinstance(error, NotLabels), _times_named(path, names)
             if (is_named and is_labels) or (is_damaged and (is_named or is_labels or times_named)):
                 raise
+            cause = str(error).removeprefix(str(path)).strip(" :,.")
             # A table of hand counts names each image once. One of labels in an unknown layout names them often.
             if is_named or times_named > 1 or (group.wanted is None and (is_labels or is_damaged)):
-                self.unused_files[path] = str(error).removeprefix(str(path)).strip(" :,.")
+                self.unused_files[path] = cause
+            elif times_named:
+                self.doubtful_files[path] = cause
             return []
 
     def _patch(self, patch: Patch, group: SceneGroup) -> Iterator[Match]:
@@ -264,7 +269,7 @@ def _times_named(path: Path, names: dict[str, list[_NamedImage]]) -> int:
     """The most times that the start of a text file names any one image."""
     with path.open("rb") as file:
         words = Counter(re.split(r"[\t\r\n,;|\"'<>/\\]+", decode(file.read(2**16)).casefold()))
-    return max((times for word, times in words.items() if "." in word and word.strip() in names), default=0)
+    return max((times for word, times in words.items() if word.strip() in names and not is_number(word)), default=0)
 
 
 def _one_flight(drawing: Drawing, hits: dict[Scene, np.ndarray]) -> list[Scene]:

@@ -9,7 +9,7 @@ import shapely
 
 from msdetect.core.errors import InputError
 from msdetect.core.grid import LONGITUDE_LATITUDE
-from msdetect.core.notes import inform
+from msdetect.core.notes import warn
 from msdetect.formats.tables import (
     GEOMETRY_COLUMNS,
     NO_VALUE,
@@ -111,6 +111,7 @@ def _with_header(rows: list[Row]) -> list[Row]:
 def _classes(table: Table) -> list[str]:
     """Each row's class. Columns that divide the rows alike, such as a class's number and its name, are one."""
     headings = [h for h in matching_headings(list(table.columns), *_CLASS) if any(table.columns[h])]
+    headings = [heading for heading in headings if not _IMAGE_NAME.match(table.columns[heading][0])]  # As ImageJ's.
     named = [heading for heading in headings if not all(map(is_number, set(table.columns[heading])))] or headings
     divisions: dict[tuple[int, ...], str] = {}
     for heading in named:
@@ -134,6 +135,7 @@ def _shapes(table: Table) -> tuple[np.ndarray, str | None]:
         return [table.heading(name) for name in names]
 
     sizes, has_pixels = find(_SIZES), table.find("x") or table.find("xmin")
+    is_make_sense = matching_headings(list(table.columns), "label_name", "image_width")  # Its x and y are a corner.
     if not has_pixels and (degrees := find(_DEGREES)):
         values, is_given = _numbers(table, degrees)
         return _only_given(shapely.points(values), is_given), LONGITUDE_LATITUDE
@@ -143,23 +145,13 @@ def _shapes(table: Table) -> tuple[np.ndarray, str | None]:
     elif corners := find(_TWO_CORNERS):
         values, is_given = _numbers(table, corners)
         shapes = _turned(box_shapes(values), table)
-    elif sizes and (corner := find(_TOP_LEFT) or (table.find("label_name") and find(_CENTRES[:1]))):  # make-sense.
+    elif sizes and (corner := find(_TOP_LEFT) or (is_make_sense and find(_CENTRES[:1]))):
         values, is_given = _numbers(table, corner + sizes)
         shapes = _turned(box_shapes(np.hstack([values[:, :2], values[:, :2] + values[:, 2:]])), table)
     elif column := table.find(*GEOMETRY_COLUMNS):
         shapes, is_given = table.shapes(column), np.ones(len(table), bool)
     elif centre := find(_CENTRES if table.has_header or len(table.columns) != 2 else (("1", "2"),)):
-        values, is_given = _numbers(table, centre + sizes)
-        half = values[:, 2:] / 2 if sizes else 0
-        shapes = box_shapes(np.hstack([values[:, :2] - half, values[:, :2] + half]))
-        shapes = _turned(shapes, table) if sizes else shapes
-        if centre[0].casefold() == "x" and len(set(sizes)) == 2 and not table.find("size"):
-            inform(
-                "xy-are-centres",
-                "In {file}, x and y are taken as the centres of the boxes. "
-                "If they are corners, head them left and top.",
-                file=table.path.name,
-            )
+        shapes, is_given = _around_centres(table, centre, sizes)
     else:
         raise NotLabels(
             f"{table.path} has no columns of positions; its columns are {', '.join(table.columns) or 'empty'}. "
@@ -168,6 +160,20 @@ def _shapes(table: Table) -> tuple[np.ndarray, str | None]:
     shapes = _only_given(shapes, is_given)
     xy = shapely.get_coordinates(shapes)
     return shapes, LONGITUDE_LATITUDE if looks_like_degrees(xy) and not _are_fractions(xy) else None
+
+
+def _around_centres(table: Table, centre: list[str], sizes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    values, is_given = _numbers(table, centre + sizes)
+    centres, sides = values[:, :2], values[:, 2:]
+    if not sizes or (len(values) > 2 and (centres <= sides).all()):  # Such sizes are those of the images.
+        return shapely.points(centres), is_given
+    if centre[0].casefold() == "x" and sizes[0] != sizes[1] and not table.find("size"):  # plants.csv has `size` too.
+        warn(
+            "xy-are-centres",
+            "In {file}, x and y are taken as the centres of the boxes. If they are corners, head them left and top.",
+            file=table.path.name,
+        )
+    return _turned(box_shapes(np.hstack([centres - sides / 2, centres + sides / 2])), table), is_given
 
 
 def _numbers(table: Table, headings: list[str]) -> tuple[np.ndarray, np.ndarray]:

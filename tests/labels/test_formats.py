@@ -210,10 +210,18 @@ def test_markers_of_a_bare_image(tmp_path, name, text):
     assert found == {"a": (0, None)} | ({"b": (1, None)} if name == "all.csv" else {})
 
 
-def test_a_table_in_an_unknown_layout_is_named(tmp_path):
-    raster(tmp_path / "a.tif")
-    (tmp_path / "via.csv").write_text("filename,region\na.tif,1 2\na.tif,3 4\n")
+@pytest.mark.parametrize("text", ["filename,region\nplot.tif,1 2\n", 'image_id,bbox\nplot,"[1, 2, 9, 9]"\n'])
+def test_a_table_in_an_unknown_layout_is_named(tmp_path, text):
+    raster(tmp_path / "plot.tif")
+    (tmp_path / "train.csv").write_text(text)
     assert [note.code for note in info(tmp_path)["notes"]] == ["label-files-unused"]
+
+
+@pytest.mark.parametrize("row", ["Label,X,Y\na.tif:{0},{0},20", "filename,width,height,x,y\na.tif,200,120,{0},20"])
+def test_columns_that_describe_the_image_are_not_a_class_or_a_size(tmp_path, row):
+    header, row = row.split("\n")
+    plants = labels_of(tmp_path, "a.csv", "\n".join([header, *map(row.format, (30, 60, 90))])).plants
+    assert (plants.per_class(), plants.boxes.tolist()) == ({"plant": 3}, [[x, 20] * 2 for x in (30, 60, 90)])
 
 
 @pytest.mark.parametrize("size", [(300, 200), (4000, 3000)])
