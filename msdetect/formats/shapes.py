@@ -12,7 +12,7 @@ from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError, import_extra
 from msdetect.core.files import PathLike
 from msdetect.core.grid import Grid
-from msdetect.formats.vectors import Attributes, read_areas, repaired
+from msdetect.formats.vectors import Attributes, enclosed_ground, read_areas
 
 
 class GeoFrame(Protocol):
@@ -35,9 +35,11 @@ def as_areas(source: ShapeSource) -> Areas:
     if isinstance(source, str | os.PathLike):
         return read_areas(source)
     areas = _from_frame(source) if hasattr(source, "crs") else Areas(np.array(source, object).reshape(-1))
-    is_polygon = shapely.is_geometry(areas.shapes).all() and (shapely.get_dimensions(areas.shapes) == 2).all()
-    if not (len(areas) and is_polygon and (shapely.area(shapes := repaired(areas.shapes)) > 0).all()):
-        raise InputError("Some of the shapes are not polygons with an area. Give polygons, or a file of them.")
+    shapes = np.array([enclosed_ground(s) if shapely.is_geometry(s) else None for s in areas.shapes], object)
+    if not (len(areas) and (shapely.area(shapes) > 0).all()):
+        raise InputError(
+            "Some of the shapes are not polygons with an area, or cross themselves. Give polygons, or a file of them."
+        )
     return replace(areas, shapes=shapely.force_2d(shapes))
 
 

@@ -149,6 +149,8 @@ def repaired(polygons: np.ndarray) -> np.ndarray:
 
 def enclosed_ground(shape: shapely.Geometry | None) -> shapely.Geometry | None:
     """The valid polygon that a drawn shape means. It is empty for points and open lines, and None if it is unclear."""
+    if isinstance(shape, shapely.Polygon | shapely.MultiPolygon) and shape.is_valid:
+        return shape
     pieces = []
     for part in shapely.get_parts(shapely.get_parts(shape)):
         if part.geom_type == "LineString" and len(part.coords) > 3:
@@ -234,9 +236,8 @@ def _checked(layer: Features, path: Path) -> Features:
 def _areas_in(layer: Features, path: Path) -> Features:
     """The features that enclose ground, as polygons."""
     shapes = layer.shapes.copy()
-    is_polygon = np.isin(shapely.get_type_id(shapes), (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON))
-    for index in np.flatnonzero(~(is_polygon & shapely.is_valid(shapes))).tolist():
-        if (ground := enclosed_ground(shapes[index])) is None:
+    for index, shape in enumerate(layer.shapes):
+        if (ground := enclosed_ground(shape)) is None:
             raise InputError(
                 f"Shape {layer.describe(index)} in {path} crosses itself or has no area. Redraw or delete it."
             )

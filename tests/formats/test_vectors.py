@@ -10,6 +10,7 @@ from pyogrio import raw
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid, reproject
 from msdetect.core.notes import collect_notes
+from msdetect.formats.shapes import as_areas
 from msdetect.formats.tables import write_table
 from msdetect.formats.vectors import (
     areas_in_pixels,
@@ -73,6 +74,7 @@ def test_pixels_drawn_in_qgis_are_flipped(tmp_path):
 def test_corners_in_the_wrong_order_give_the_whole_plot(tmp_path):
     path = geojson(tmp_path / "a.geojson", [[0, 0], [10, 10], [10, 0], [0, 10], [0, 0]])
     assert read_areas(path).shapes[0].area == 100
+    assert as_areas(shapely.Polygon([[0, 0], [10, 10], [10, 0], [0, 10]])).shapes[0].area == 100
 
 
 @pytest.mark.parametrize(
