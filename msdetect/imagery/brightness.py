@@ -47,23 +47,29 @@ class Tones:
         values = pixels.data[:, *part]
         tones = np.empty(values.shape, np.uint8)
         for camera in self._cameras():
-            band = self.bands[camera[0]]
+            band, planes = self.bands[camera[0]], [(values[index], tones[index]) for index in camera]
             if band in INDICES:
-                cv2.addWeighted(values[camera[0]], _INDEX_GAIN, values[camera[0]], 0, FILL, tones[camera[0]], cv2.CV_8U)
+                ((plane, out),) = planes
+                cv2.convertScaleAbs(np.maximum(plane, -FILL / _INDEX_GAIN), out, _INDEX_GAIN, FILL)
                 continue
-            has_curve = self.rule == "scene" and band not in COLOUR
             typical = np.exp(local_log_mean([pixels.data[index] for index in camera], pixels.valid))
-            wanted = (
-                typical.clip(*_USUAL_LIGHT * self.level) if band in self.unchanged else self.level ** (1 + has_curve)
-            )
-            gain = at_pixels(np.nan_to_num(wanted / typical, nan=1), part)
-            for index in camera:
-                if has_curve:
-                    squares = cv2.multiply(values[index], gain, dtype=cv2.CV_32F)
-                    cv2.convertScaleAbs(cv2.sqrt(np.maximum(squares, 0, out=squares)), tones[index])
+            gain = at_pixels(np.nan_to_num(self._wanted(band, typical) / typical, nan=1), part)
+            for plane, out in planes:
+                if self._has_curve(band):
+                    squares = cv2.multiply(plane, gain, dtype=cv2.CV_32F)
+                    cv2.convertScaleAbs(cv2.sqrt(np.maximum(squares, 0, out=squares)), out)
                 else:
-                    cv2.multiply(values[index], gain, tones[index], dtype=cv2.CV_8U)
+                    cv2.multiply(plane, gain, out, dtype=cv2.CV_8U)
         return tones
+
+    def _has_curve(self, band: str) -> bool:
+        return self.rule == "scene" and band not in COLOUR
+
+    def _wanted(self, band: str, typical: np.ndarray) -> np.ndarray | float:
+        """What the gain makes of the typical values, before any curve."""
+        if band in self.unchanged:
+            return typical.clip(*_USUAL_LIGHT * self.level)
+        return self.level**2 if self._has_curve(band) else self.level
 
     def _cameras(self) -> list[list[int]]:
         """The groups of bands that share a gain."""

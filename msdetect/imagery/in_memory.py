@@ -28,18 +28,7 @@ def scene_in_memory(source: InMemory, source_bands: str | Sequence[str] | None =
     and band names. `source_bands` names the bands in order; three bands without names are red, green and blue.
     """
     raster = _raster_of(source)
-    layer = Layer(raster, name_bands(raster, source_bands))
-    return Scene(
-        path=raster.path,
-        files=raster.files,
-        bands=layer.bands,
-        grid=raster.grid,
-        layers=[layer],
-        flight=raster.path.resolve() if raster.files else Path(raster.signature),
-        block=raster.block,
-        overviews=raster.overviews,
-        date=raster.date,
-    )
+    return Scene.of_layer(Layer(raster, name_bands(raster, source_bands)))
 
 
 def _raster_of(source: InMemory) -> Raster:

@@ -43,6 +43,22 @@ class Scene:
     tiles: tuple[Path, ...] = ()  # The files of a mosaic that is stored in several.
     relatives: Callable[[], Sequence[Layer]] = tuple  # Opens related files, for bands that it lacks.
 
+    @classmethod
+    def of_layer(cls, layer: Layer) -> "Scene":
+        """The scene of one raster, on its own grid."""
+        raster = layer.raster
+        return cls(
+            path=raster.path,
+            files=raster.files,
+            bands=layer.bands,
+            grid=raster.grid,
+            layers=[layer],
+            flight=raster.path.resolve() if raster.files else Path(raster.signature),
+            block=raster.block,
+            overviews=raster.overviews,
+            date=raster.date,
+        )
+
     @cached_property
     def signature(self) -> str:
         """A short text that identifies the content, from the grid and a sample of the pixels.

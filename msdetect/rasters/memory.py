@@ -39,7 +39,7 @@ class ArrayRaster(Raster):
         """A pixel is masked if all its bands are, since one band of a real pixel can equal a nodata value."""
         if not self._has_mask:
             return None
-        return ~np.ma.getmaskarray(self._array[window.slices_in(self.grid.window)]).all(axis=2)
+        return np.asarray(~np.ma.getmaskarray(self._array[window.slices_in(self.grid.window)]).all(axis=2))
 
     def _gdal_should_shrink(self, window: Window, shape: tuple[int, int]) -> bool:
         return False

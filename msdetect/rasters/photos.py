@@ -50,20 +50,13 @@ def _decode_jpeg(path: Path) -> np.ndarray:
 def tiled_copy(path: Path, signature: str) -> str:
     """A GeoTIFF in the cache with the pixels of a picture too large to hold in memory. A renamed one keeps it."""
     copy = cache_folder("tiled") / f"{fingerprint(signature, path.stat().st_mtime_ns)}.tif"
+    storage = {"driver": "GTiff", "tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "yes"}
     with _copy_lock:
         if not copy.exists():
-            with atomic(copy) as unfinished, rasterio.Env(**_STRICT), small_block_cache():
+            with atomic(copy) as unfinished, rasterio.Env(**_STRICT), open_dataset(str(path.absolute())) as dataset:
                 try:
-                    with open_dataset(str(path.absolute())) as dataset:
-                        rasterio.shutil.copy(
-                            dataset,
-                            unfinished,
-                            driver="GTiff",
-                            tiled=True,
-                            compress="zstd",
-                            zstd_level=1,
-                            bigtiff="yes",
-                        )
+                    with small_block_cache():
+                        rasterio.shutil.copy(dataset, unfinished, **storage)
                 except rasterio._err.CPLE_BaseError as error:
                     raise damaged(path) from error
     return str(copy)

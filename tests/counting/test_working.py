@@ -88,6 +88,11 @@ def seen(path, data, scale=1.0, rule="scene", **options):
     return image.read(image.window).data.astype(int)
 
 
+def test_an_index_has_a_fixed_scale():
+    values = np.float32([[[-1, -0.5, 0, 0.5, 2]]])
+    assert Tones(("EXG",)).apply(Pixels(values, None)).ravel().tolist() == [0, 44, FILL, 184, 255]
+
+
 def test_a_soft_shadow_is_undone(tmp_path):
     light = np.interp(np.arange(1301), (500, 800), (1, 0.25))
     difference = np.abs(seen(tmp_path, (FIELD * light).round()) - seen(tmp_path, FIELD))
