@@ -8,7 +8,7 @@ import shapely
 
 from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError
-from msdetect.core.grid import LONGITUDE_LATITUDE, reproject
+from msdetect.core.grid import LONGITUDE_LATITUDE, is_local, reproject
 
 MAX_PLOTS = 200_000
 
@@ -91,11 +91,11 @@ def rows_and_columns(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _side_lengths(corners: np.ndarray, crs: str | None) -> np.ndarray:
-    from pyproj import Geod
+    from pyproj import CRS, Geod
 
     ring = corners[[0, 1, 2, 3, 0]]
-    if crs is None:
-        return np.hypot(*np.diff(ring, axis=0).T)
+    if crs is None or is_local(crs):
+        return np.hypot(*np.diff(ring, axis=0).T) * (CRS(crs).axis_info[0].unit_conversion_factor if crs else 1)
     lengths = np.array(Geod(ellps="WGS84").line_lengths(*reproject(ring, crs, LONGITUDE_LATITUDE).T))
     if not np.isfinite(lengths).all():
         raise InputError(f"The corners are no place on Earth in {crs}. Give x, or longitude, before y.")

@@ -23,7 +23,7 @@ class Candidates:
     def plots(self, axis: int) -> Division:
         """The finest division whose parts are more than single plants or crop rows, if there is one."""
         finest = self._finest(axis)
-        if wide := [division for division in self._wide(axis) if _has_alleys(division, finest)]:
+        if wide := [division for division in self._wide(axis) if _are_groups(division, finest)]:
             return max(rivals(wide, 0.75), key=len)
         is_long = len(finest) > 1 and self._finest(1 - axis).size > _SEVERAL * finest.size
         if is_long or not self._wide(1 - axis):
@@ -78,8 +78,10 @@ class Candidates:
         return foliage(*ends) < 0.75 * foliage(*spans)
 
 
-def _has_alleys(plots: Division, rows: Division) -> bool:
-    """Whether the gaps between the plots are clearly wider than any between crop rows inside them."""
+def _are_groups(plots: Division, rows: Division) -> bool:
+    """Whether the plots hold most of the crop rows, and their alleys are clearly wider than the gaps inside them."""
+    if np.mean(np.searchsorted(plots.spans.ravel(), rows.spans.mean(axis=1)) % 2) < 0.7:
+        return False
     inner = rows.gaps[np.searchsorted(plots.spans.ravel(), rows.gaps.mean(axis=1)) % 2 == 1]
     if len(inner) < len(plots) / 2:
         return True

@@ -20,7 +20,6 @@ from msdetect.imagery.scene import Scene
 
 FULL = 255
 _MOST_CELLS, _LONGEST_SIDE = 9_000_000, 6000
-_MOST_SAMPLES = 3  # Along a cell's side. Foliage is told from soil before averaging, or seedlings would be lost.
 _BLOCK = 1024
 _SURROUNDINGS_SIDE = 1000
 
@@ -46,8 +45,11 @@ class CoverMap:
         foliage, seen = (cv2.warpAffine(plane, matrix, size) for plane in (self.foliage, self.seen))
         return CoverMap(foliage, seen, self.to_pixels @ ~forward, self.cell_metres)
 
-    def without_surroundings(self) -> "CoverMap":
-        """Without the long stretches of closed foliage that reach the edge of the imagery, such as grass and hedges."""
+    def without_surroundings(self, least_length: float = 0.0) -> "CoverMap":
+        """Without the closed foliage that reaches the edge of the imagery, such as grass, hedges and other crops.
+
+        Stretches that are shorter than `least_length`, as a share of the map's side, are kept.
+        """
         height, width = self.foliage.shape
         scale = min(1, _SURROUNDINGS_SIDE / max(height, width))
         foliage, seen = (
@@ -55,7 +57,8 @@ class CoverMap:
         )
         _, labels, boxes, _ = cv2.connectedComponentsWithStats((foliage > seen // 2).view(np.uint8), connectivity=4)
         at_edge = np.unique(labels[cv2.erode(seen, np.ones((5, 5)), borderValue=0) < FULL // 2])
-        around = at_edge[(at_edge > 0) & (boxes[at_edge, 2:4] > 0.4 * np.array(labels.shape[::-1])).any(axis=1)]
+        is_long = (boxes[at_edge, 2:4] > least_length * np.array(labels.shape[::-1])).any(axis=1)
+        around = at_edge[is_long & (at_edge > 0)]
         is_around = cv2.dilate(np.isin(labels, around).view(np.uint8), np.ones((3, 3)))
         is_around = cv2.resize(is_around, (width, height), interpolation=cv2.INTER_NEAREST)
         return replace(self, foliage=self.foliage * (1 - is_around))
@@ -92,7 +95,7 @@ def read_cover(scene: Scene, boundary: Areas | None = None) -> CoverMap:
     cell = math.ceil(
         max(math.sqrt(window.width * window.height / _MOST_CELLS), max(window.width, window.height) / _LONGEST_SIDE, 1)
     )
-    samples = min(cell, _MOST_SAMPLES)
+    samples = min(cell, 2 if cell < 6 else 3)  # Foliage is told from soil before averaging, or seedlings would be lost.
     cells = Window(0, 0, max(1, window.width // cell), max(1, window.height // cell))
     to_pixels = Affine.translation(*window[:2]) @ Affine.scale(cell)
 

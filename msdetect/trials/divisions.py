@@ -12,7 +12,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import find_peaks
 
-_PROMINENCES = (0.04, 0.1, 0.25, 0.5)  # How far a peak must rise, as shares of the profile's usual height.
+_PROMINENCES = (0.08, 0.22, 0.5)  # How far a peak must rise, as shares of the profile's usual height.
 _EDGE = 0.35  # A part ends at this share of the way from the gap's floor to its own peak.
 _TOLERANCE = 0.15  # How much parts may differ in size, as a share of the distance from one to the next.
 _WEEDS = 0.25  # A part with less than this share of the usual foliage is only weeds.
@@ -86,14 +86,15 @@ class Division:
         return replace(self, spans=_filled(self, True), regularity=0.8 * self.regularity)
 
 
-def find_divisions(profile: np.ndarray) -> list[Division]:
-    """The divisions that a profile shows at any blur: the best one for each number of parts."""
+def find_divisions(profile: np.ndarray, weeds: float = 0.0) -> list[Division]:
+    """The divisions that a profile shows above the level of its weeds: the best one for each number of parts."""
+    crop = (profile - weeds).clip(0)
     best: dict[int, Division] = {}
     tried: set[bytes] = set()
     for blur in 2.0 ** np.arange(np.log2(max(2, len(profile) / 30))):
-        smooth = gaussian_filter1d(profile, blur, mode="nearest")
+        smooth = gaussian_filter1d(crop, blur, mode="nearest")
         for prominence in _PROMINENCES:
-            for spans in _joinings(_humps(profile, smooth, prominence)):
+            for spans in _joinings(_humps(crop, smooth, prominence)):
                 found = None if spans.tobytes() in tried else _equal_parts(spans, profile)
                 tried.add(spans.tobytes())
                 # A blurred one must be clearly better to replace a sharp one.
@@ -131,8 +132,8 @@ def _humps(profile: np.ndarray, smooth: np.ndarray, prominence: float) -> np.nda
     Each is measured from its own valleys, so that weak plots count like strong ones.
     """
     padded = np.r_[0, smooth * np.linspace(1, 1.0001, len(smooth)), 0]  # The slope breaks ties between peaks.
-    height = np.quantile(smooth[smooth > 0.02 * smooth.max()], 0.75) if smooth.any() else 1
-    peaks = find_peaks(padded, prominence=prominence * height)[0]
+    height = np.quantile(smooth, 0.5, weights=smooth, method="inverted_cdf") if smooth.any() else 1
+    peaks = find_peaks(padded, height=0.7 * _WEEDS * height, prominence=prominence * height)[0]
     valleys = [start + int(padded[start:stop].argmin()) for start, stop in pairwise([0, *peaks, len(padded)])]
     spans = []
     for peak, (left, right) in zip(peaks, pairwise(valleys)):
@@ -172,7 +173,7 @@ def _equal_parts(spans: np.ndarray, profile: np.ndarray) -> Division | None:
     regular = start + np.flatnonzero(is_regular[start:stop])
     if len(regular) < 2:
         return Division(spans[regular]) if len(regular) else None
-    inner = Division(_filled(Division(spans[regular]), np.diff(regular) > 1))
+    inner = Division(_filled(Division(spans[regular]), np.diff(is_crop.cumsum()[regular]) > 1))
     ends = [_end_part(inner, spans[end], profile) for end in (start - 1, stop) if 0 <= end < len(spans)]
     regularity = (len(regular) / max(len(inner), stop - start)) ** 2
     found = Division(np.sort(np.vstack([inner.spans, *ends]), axis=0), regularity=regularity).rated(profile)

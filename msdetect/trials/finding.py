@@ -13,7 +13,7 @@ from msdetect.options.plots import PlotsOptions
 from msdetect.trials.cover import CoverMap, read_cover
 from msdetect.trials.direction import find_directions
 from msdetect.trials.fitting import fit_plots
-from msdetect.trials.lattice import Lattice, Survey, survey_trial
+from msdetect.trials.lattice import Lattice, survey_trial
 
 _NEARLY_WHOLE, _WHOLE = 0.85, 0.97  # Shares of a plot that have imagery. The first will do in line with a whole one.
 
@@ -53,8 +53,7 @@ def find_plots(
     PlotsOptions(rows=rows, columns=columns, first_plot=first_plot, start=start)  # Checks the values.
     check_plot_count(rows or 1, columns or 1)
     cover = read_cover(scene, None if boundary is None else as_areas(boundary))
-    cover = cover.turned(*find_directions(cover))
-    lattice, is_sideways = _choose(survey_trial(cover), rows, columns, scene)
+    cover, lattice, is_sideways = _search(cover, rows, columns, scene)
     boxes, has_failed = fit_plots(cover, lattice)
     seen = cover.means(lattice.boxes.reshape(-1, 2, 2))[1].reshape(has_failed.shape)
     is_whole = seen >= _WHOLE
@@ -73,18 +72,26 @@ def find_plots(
     return plots.on_map(scene.grid)
 
 
-def _choose(survey: Survey | None, rows: int | None, columns: int | None, scene: Scene) -> tuple[Lattice, bool]:
-    """The lattice, and whether its rows follow each other across the image and not down it."""
-    if survey is None:
-        raise _no_plots(scene)
-    orders = dict.fromkeys([(columns, rows), (rows, columns)])
-    fits = [(lattice, bool(turn)) for turn, counts in enumerate(orders) if (lattice := survey.lattice(*counts))]
+def _search(cover: CoverMap, rows: int | None, columns: int | None, scene: Scene) -> tuple[CoverMap, Lattice, bool]:
+    """The map turned to the trial, its lattice, and whether rows follow each other across the image, not down it."""
+    inner = cover.without_surroundings()  # Grass or other crops may outweigh the trial.
+    views = [cover, inner] if 0 < inner.foliage.sum() < 0.8 * cover.foliage.sum() else [cover]
+    surveys = [survey for view in views if (survey := survey_trial(view.turned(*find_directions(view))))]
+    fits = []
+    for survey in surveys:
+        upright = survey.lattice(columns, rows)
+        sideways = survey.lattice(rows, columns) if rows != columns else None
+        if upright and not (sideways and sideways.quality > 1.1 * upright.quality):
+            fits.append((survey.candidates.cover, upright, False))
+        elif sideways:
+            fits.append((survey.candidates.cover, sideways, True))
     if fits:
-        return max(fits, key=lambda fit: fit[0].quality * (0.9 if fit[1] else 1))
-    if (seen := survey.lattice()) is None:
+        return max(fits, key=lambda fit: fit[1].evidence)
+    shown = max(filter(None, (survey.lattice() for survey in surveys)), key=lambda found: found.evidence, default=None)
+    if shown is None:
         raise _no_plots(scene)
     raise InputError(
-        f"{scene.path} shows {len(seen.boxes)} rows of {len(seen.boxes[0])} plots, which does not fit the numbers "
+        f"{scene.path} shows {len(shown.boxes)} rows of {len(shown.boxes[0])} plots, which does not fit the numbers "
         "given. Correct --rows and --columns or leave them out, or leave out guard plots with --boundary."
     )
 
@@ -103,7 +110,7 @@ def _note(lattice: Lattice, plots: Areas, failed: Areas) -> None:
         inform("plots-single-rows", "Each crop row was taken as a plot. If plots have more, give --rows and --columns.")
     if not all(division.is_seen for division in lattice.divisions):
         inform("plots-divided-evenly", "Some plots have no alley between them, so they were divided by their number.")
-    if cut := lattice.boxes[..., 0, 0].size - len(plots):
+    if cut := len(lattice) - len(plots):
         inform("plots-cut", "The edge of the imagery cuts {plots} of the plots, which were left out.", plots=cut)
     if len(failed):
         names = some_of(failed.attributes["plot"])

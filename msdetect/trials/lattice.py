@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from scipy.signal import correlate, find_peaks
 
 from msdetect.trials.choice import Candidates
@@ -12,7 +13,7 @@ from msdetect.trials.cover import CoverMap, foliage_share
 from msdetect.trials.divisions import Division, best_of, find_divisions, rivals, span_means
 
 # The product of both axes' certainties. Less than this arises by chance in fields that have no plots.
-_LEAST_CERTAINTY, _LEAST_IF_COUNTED = 0.35, 0.2
+_LEAST_CERTAINTY, _LEAST_IF_COUNTED = 0.38, 0.2
 _VERGE = np.array([0.2, 0.4])  # Shares of the usual two figures of `_contrast`, below which a strip holds no plots.
 
 
@@ -22,10 +23,15 @@ class Lattice:
     boxes: np.ndarray  # (along y, along x, 2 axes, start and stop): where each plot is expected.
     row_gaps: tuple[float, float]  # On each axis, the bare width between crop rows; 0 where no rows show.
     is_single_rows: bool  # Whether each crop row was taken for a plot, without being told so.
+    quality: float  # For comparing lattices from one survey.
+
+    def __len__(self) -> int:
+        return len(self.divisions[0]) * len(self.divisions[1])
 
     @property
-    def quality(self) -> float:
-        return self.divisions[0].quality * self.divisions[1].quality
+    def evidence(self) -> float:
+        """For comparing lattices from different views of a scene: many clear plots are no accident."""
+        return len(self) * (self.divisions[0].certainty * self.divisions[1].certainty) ** 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +57,14 @@ class Survey:
         boxes = np.stack(np.broadcast_arrays(x.spans[None], y.spans[:, None]), axis=2)
         shifts = np.interp(boxes[:, :, self.strip_axis].mean(axis=2), self.strip_centres, self.shifts)
         boxes[:, :, 1 - self.strip_axis] += shifts[..., None]
-        return Lattice((x, y), boxes, (found.row_gap(0), found.row_gap(1)), any(is_row))
+        agreements = sum(len(part) == len(found.plots(axis)) for axis, part in enumerate((x, y)))
+        quality = x.quality * y.quality * 1.5**agreements  # Numbers that the foliage gives by itself are likelier.
+        return Lattice((x, y), boxes, (found.row_gap(0), found.row_gap(1)), any(is_row), quality)
 
 
 def survey_trial(cover: CoverMap) -> Survey | None:
     """Look for equal parts along both axes. None if there are none."""
-    extents = _extents(cover.without_surroundings())
+    extents = _extents(cover.without_surroundings(least_length=0.4))
     sums = [cover.sums(axis, extents[1 - axis]) for axis in (0, 1)]
     divisions = [_divide(sums[axis], extents[axis]) for axis in (0, 1)]
     if not all(divisions):
@@ -77,9 +85,8 @@ def _extents(cover: CoverMap) -> list[np.ndarray]:
     extents = [np.array([[0, length]]) for length in cover.foliage.shape[::-1]]
     for axis in (0, 1, 0):
         sums = cover.sums(axis, extents[1 - axis])
-        profile = foliage_share(sums)
-        verges = np.quantile(profile[sums[1] >= 0.5 * sums[1].max()], 0.03)  # They add the same all along it.
-        if found := [division for division in find_divisions((profile - verges).clip(0)) if len(division) > 1]:
+        profile = (foliage_share(sums) - _background(sums)).clip(0)
+        if found := [division for division in find_divisions(profile) if len(division) > 1]:
             extents[axis] = best_of(found).extent
     return extents
 
@@ -87,7 +94,13 @@ def _extents(cover: CoverMap) -> list[np.ndarray]:
 def _divide(sums: np.ndarray, extent: np.ndarray) -> list[Division]:
     profile = foliage_share(sums)
     highest = profile[slice(*extent[0].clip(0).astype(int))].max(initial=0)
-    return find_divisions(profile.clip(max=highest))  # Or dense verges would hide thin seedlings.
+    return find_divisions(profile.clip(max=highest), _background(sums))  # Dense verges must not hide thin seedlings.
+
+
+def _background(sums: np.ndarray) -> float:
+    """The share of foliage that weeds and verges add all along a profile."""
+    smooth = uniform_filter1d(foliage_share(sums), 1 + sums.shape[1] // 100)
+    return float(np.quantile(smooth[sums[1] >= 0.5 * sums[1].max()], 0.1))
 
 
 def _without_verges(candidates: Candidates) -> Candidates:

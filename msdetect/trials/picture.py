@@ -19,8 +19,8 @@ _PLOT_SIDE = 60  # Pixels that a plot needs for its number.
 _STRIP = 256
 
 
-def numbered_picture(scene: Scene, plots: Areas) -> np.ndarray:
-    """The trial as (height, width, 3) RGB, with each plot's outline and its `plot` attribute or place in the file."""
+def numbered_picture(scene: Scene, plots: Areas) -> Image.Image:
+    """The trial, with each plot's outline and its `plot` attribute or place in the file."""
     shapes = on_grid(plots, scene.grid, "plots").shapes
     plot_side = math.sqrt(np.median(shapely.area(shapes)))
     low, high = shapely.total_bounds(shapes).reshape(2, 2) + np.array([[-plot_side], [plot_side]])
@@ -40,7 +40,7 @@ def numbered_picture(scene: Scene, plots: Areas) -> np.ndarray:
     for name, centre in zip(names, shapely.get_coordinates(shapely.centroid(shapes)).tolist()):
         draw.rectangle(draw.textbbox(centre, name, font, "mm", stroke_width=2), "black")
         draw.text(centre, name, "white", font, "mm")
-    return np.asarray(image)
+    return image
 
 
 def _background(scene: Scene, window: Window, scale: float) -> Image.Image:

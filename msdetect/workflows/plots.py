@@ -11,14 +11,13 @@ import shapely
 
 from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError
-from msdetect.core.files import PathLike, refuse_to_replace
+from msdetect.core.files import PathLike, atomic, refuse_to_replace
 from msdetect.core.grid import LONGITUDE_LATITUDE
 from msdetect.core.notes import Note
 from msdetect.core.project import Project
 from msdetect.field.ground import known_crs, on_grid
 from msdetect.field.layout import plot_grid, with_margin
 from msdetect.formats.vectors import DRIVERS, looks_like_degrees, read_features, write_features
-from msdetect.imagery.pictures import write_picture
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.options.declaration import declarations
@@ -65,7 +64,8 @@ def plots(options: PlotsOptions) -> PlotsResult:
     drawing = numbered_picture(scene, areas) if scene else None
     write_features(output, areas.shapes, areas.attributes, areas.crs)
     if drawing is not None:
-        write_picture(picture, drawing)
+        with atomic(picture) as draft:
+            drawing.save(draft, quality=90)
     return {
         "path": str(output),
         "picture": str(picture) if scene else None,

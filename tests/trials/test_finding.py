@@ -88,6 +88,12 @@ def test_staggered_beds_are_followed(tmp_path):
     assert shapely.bounds(plots.shapes[:3])[:, 1] == pytest.approx([28, 53, 33], abs=2)
 
 
+def test_a_trial_is_found_beside_a_larger_crop_in_other_rows(tmp_path):
+    is_green = (np.add.outer(np.arange(500), np.arange(600)) % 24 < 12) & ~inside(600, 100, 400)
+    is_green[150:350, 150:350] = stripes(200, 70, 55)[:, None] & stripes(200, 50, 35)
+    assert len(find_plots(painted(tmp_path / "farm.tif", is_green))) == 3 * 4
+
+
 def test_a_boundary_leaves_out_other_plots(upright):
     outline = shapely.MultiPoint(upright.centres[:10]).convex_hull.buffer(50, join_style="mitre")
     plots = find_plots(open_scene(upright.path), boundary=outline)
