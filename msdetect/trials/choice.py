@@ -48,8 +48,8 @@ class Candidates:
         size, length = division.size, self._finest(1 - axis).size
         if size > _SEVERAL * min(self._finest(axis).size, length):
             return False
-        if length < _SEVERAL * size and self._is_round():
-            return True
+        if length < _SEVERAL * size:
+            return self._is_round()
         metres = self.cover.cell_metres
         return size * metres < _WIDEST_CROP_ROW if metres else length > _SLIMMEST_PLOT * size
 

@@ -123,6 +123,12 @@ def foliage_share(sums: np.ndarray) -> np.ndarray:
     return foliage / seen.clip(max(0.25 * seen.max(), 1))
 
 
+def transformed(shapes: np.ndarray, transform: Affine) -> np.ndarray:
+    """Shapes brought from a cover map to the scene's pixels, or back."""
+    matrix = np.reshape(transform[:6], (2, 3))
+    return shapely.transform(shapes, lambda points: points @ matrix[:, :2].T + matrix[:, 2])
+
+
 def shrunk(plane: np.ndarray, width: int, height: int) -> np.ndarray:
     return cv2.resize(plane, (max(1, width), max(1, height)), interpolation=cv2.INTER_AREA)
 

@@ -10,7 +10,7 @@ from msdetect.field.layout import check_plot_count, numbered_plots
 from msdetect.formats.shapes import ShapeSource, as_areas
 from msdetect.imagery.scene import Scene
 from msdetect.options.plots import PlotsOptions
-from msdetect.trials.cover import CoverMap, read_cover
+from msdetect.trials.cover import CoverMap, read_cover, transformed
 from msdetect.trials.direction import find_directions
 from msdetect.trials.fitting import fit_plots
 from msdetect.trials.lattice import Lattice, survey_trial
@@ -66,9 +66,11 @@ def find_plots(
     places = places.T if is_sideways else places
     in_order = is_kept.flat[places]
     places = places[np.ix_(in_order.any(axis=1) | bool(rows), in_order.any(axis=0) | bool(columns))]
-    shapes = np.where(is_kept, _outlines(boxes, is_whole, cover, scene), None)
+    shapes = _outlines(boxes, is_whole, cover, scene)
+    shapes[~is_kept] = None
     plots = numbered_plots(shapes.flat[places], None, first_plot, serpentine)
-    _note(lattice, plots, numbered_plots(np.where(has_failed, shapes, None).flat[places], None, first_plot, serpentine))
+    shapes[~has_failed] = None
+    _note(lattice, plots, failed=numbered_plots(shapes.flat[places], None, first_plot, serpentine))
     return plots.on_map(scene.grid)
 
 
@@ -98,8 +100,8 @@ def _search(cover: CoverMap, rows: int | None, columns: int | None, scene: Scene
 
 def _outlines(boxes: np.ndarray, is_whole: np.ndarray, cover: CoverMap, scene: Scene) -> np.ndarray:
     """Polygons in the scene's pixels. A whole plot's border ends with the image, or it would get no count."""
-    x, y = cover.to_pixels @ (boxes[..., 0, [0, 1, 1, 0]], boxes[..., 1, [0, 0, 1, 1]])
-    shapes, frame = shapely.polygons(np.stack([x, y], axis=-1)), shapely.box(*scene.grid.window)
+    corners = np.stack([boxes[..., 0, [0, 1, 1, 0]], boxes[..., 1, [0, 0, 1, 1]]], axis=-1)
+    shapes, frame = transformed(shapely.polygons(corners), cover.to_pixels), shapely.box(*scene.grid.window)
     sticks_out = is_whole & ~shapely.contains(frame, shapes)
     shapes[sticks_out] = shapely.intersection(frame, shapes[sticks_out])
     return shapes

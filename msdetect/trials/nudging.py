@@ -14,7 +14,7 @@ from msdetect.core.notes import inform
 from msdetect.field.ground import on_grid
 from msdetect.formats.shapes import ShapeSource, as_areas
 from msdetect.imagery.scene import Scene
-from msdetect.trials.cover import FULL, read_cover
+from msdetect.trials.cover import FULL, read_cover, transformed
 
 _NEIGHBOURS = 9  # Including the plot itself.
 _FAILED = 0.25  # A plot with less than this share of the usual foliage follows its neighbours.
@@ -32,16 +32,16 @@ def nudge_plots(scene: Scene, plots: ShapeSource) -> Areas:
     placed = on_grid(as_areas(plots), scene.grid, "plots")
     around = np.sqrt(shapely.area(placed.shapes).max()) + shapely.length(placed.shapes).max() / 4
     cover = read_cover(scene, Areas.of([shapely.box(*shapely.total_bounds(placed.shapes)).buffer(around)]))
-    direction = _direction(_transformed(placed.shapes, ~cover.to_pixels))
+    direction = _direction(transformed(placed.shapes, ~cover.to_pixels))
     cover = cover.turned(direction, direction + np.pi / 2)
-    coarser = max(1, _reach(_transformed(placed.shapes, ~cover.to_pixels)).min() / _MOST_STEPS)
+    coarser = max(1, _reach(transformed(placed.shapes, ~cover.to_pixels)).min() / _MOST_STEPS)
     foliage = cv2.resize(cover.foliage, None, fx=1 / coarser, fy=1 / coarser, interpolation=cv2.INTER_AREA)
     to_pixels = cover.to_pixels @ Affine.scale(coarser)
-    shapes = _transformed(placed.shapes, ~to_pixels)
+    shapes = transformed(placed.shapes, ~to_pixels)
 
     moves = _best_moves(foliage, shapes)
     offsets = np.repeat(moves, shapely.get_num_coordinates(shapes), axis=0)
-    moved = _transformed(shapely.transform(shapes, lambda points: points + offsets), to_pixels)
+    moved = transformed(shapely.transform(shapes, lambda points: points + offsets), to_pixels)
     lengths = np.hypot(*moves.T) * coarser * (cover.cell_metres or abs(cover.to_pixels.determinant) ** 0.5)
     inform(
         "plots-moved",
@@ -103,10 +103,6 @@ def _direction(shapes: np.ndarray) -> float:
     corners = shapely.get_coordinates(shapely.oriented_envelope(shapes)).reshape(-1, 5, 2)
     sides = (corners[:, 1] - corners[:, 0]) @ np.array([1, 1j])
     return float(np.angle(np.exp(4j * np.angle(sides)).sum()) / 4)
-
-
-def _transformed(shapes: np.ndarray, transform: Affine) -> np.ndarray:
-    return shapely.transform(shapes, lambda points: np.column_stack(transform @ tuple(points.T)))
 
 
 def _neighbours(centres: np.ndarray) -> np.ndarray:
