@@ -14,6 +14,7 @@ _HOMES = {name: f"workflows.{name}" for name in _COMMANDS.split()} | {
     "Areas": "core.areas",
     "Count": "core.count",
     "InputError": "core.errors",
+    "LabelledScene": "labels.dataset",
     "Model": "core.model",
     "Note": "core.notes",
     "Plants": "core.plants",
@@ -21,10 +22,14 @@ _HOMES = {name: f"workflows.{name}" for name in _COMMANDS.split()} | {
     "Scene": "imagery.scene",
     "Stand": "field.stand",
     "count_scene": "workflows.count_scene",
+    "find_labelled": "labels.dataset",
+    "find_plots": "trials.finding",
     "find_stand": "field.stand",
+    "learn_field": "training.self_training",
     "load_model": "core.model",
     "open_scene": "imagery.sources",
     "read_count": "reporting.results",
+    "train_model": "workflows.train",
 }
 __all__ = sorted(_HOMES)
 

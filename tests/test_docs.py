@@ -32,6 +32,7 @@ from msdetect.training.recipe import Recipe
 from tests.imagery.test_captures import write_mavic
 from tests.rasters import dotted, write_points, write_raster
 from tools.benchmark_stack import row_crop
+from tools.trial_images import draw_trial
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -54,6 +55,7 @@ READS = {
     | {"plots.gpkg": "plots.gpkg", "plots.csv": "plots.csv", "counts.csv": "counts.csv", "yolov8n.pt": "best.pt"}
     | {"models/RGB-yolov8n-slim-1.msd": "model.msd"},
     "benchmarks.md": {"trees/train": "plots", "trees/val": "more", "stage4": "flight"},
+    "plots.md": {"trial.tif": "trial.tif", "june.tif": "trial.tif", "map.csv": "map.csv"},
     "simulation.md": {},
     "web.md": {"plot.tif": "flight/plot.tif"},
 }
@@ -77,6 +79,8 @@ def parts(tmp_path_factory):
         path = folder / ("plots" if seed < 10 else "more") / f"plot{seed}.tif"
         place = {"corner": (500_000 + 20 * seed, 2_770_000), "names": (*COLOUR, "NIR"), "photometric": "minisblack"}
         write_points(write_raster(path, data[[0, 1, 2, 1]], **place), points)
+    draw_trial(folder / "trial.tif", 1, "closed rows", 3, 5, angle=10, pixel=0.05)
+    (folder / "map.csv").write_text("row,column,entry\n1,1,a\n")
     ground = row_crop(800, 0)
     for number in (1, 2):
         write_mavic(folder / "captures", ground, number)

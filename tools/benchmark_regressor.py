@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 from processes import msdetect, timed
 
-from msdetect.core.model import read_model, write_model
+from msdetect.core.model import load_model, write_model
 
 WIDTH, HEIGHT, SCALE = 3072, 6144, 0.5
 
@@ -37,7 +37,7 @@ def in_plain_pytorch(model: Path, plot: Path) -> float:
     from msdetect.imagery.sources import open_scene
     from msdetect.networks.weights import restore
 
-    loaded = read_model(model)
+    loaded = load_model(model)
     image, _ = working_image(open_scene(plot), loaded.card)
     pixels = image.read(padded_extent(image.window, loaded.card.border))
     with torch.no_grad():
@@ -56,7 +56,7 @@ def main() -> None:
     if options.plain:
         print(in_plain_pytorch(options.model, plot))
         return
-    model = read_model(options.model)
+    model = load_model(options.model)
     write_model(model.with_changes(scale=SCALE), halving)
     make_plot(options.plots, model.card.scale / SCALE, plot)
     count = ("count", "--model", halving, "-o", options.scratch / "counts")

@@ -19,7 +19,7 @@ def application() -> typer.Typer:
     return app
 
 
-def _spare_the_user_gdals_garbled_remarks() -> None:
+def _hide_gdals_undecodable_messages() -> None:
     """rasterio prints a traceback, and goes on, whenever GDAL's complaint quotes bytes that are not UTF-8."""
 
     def unraisable(event: "sys.UnraisableHookArgs") -> None:
@@ -37,5 +37,7 @@ def main() -> None:
     # Sweeping the libraries' objects for cycles, as they load and at the end, would take a tenth of a small count.
     gc.set_threshold(50_000)
     atexit.register(lambda: "torch" in sys.modules or gc.freeze())  # torch's bindings complain of what is not swept.
-    _spare_the_user_gdals_garbled_remarks()
+    # pyogrio would load it wherever it is installed, which takes longer than a small count. No command uses it.
+    sys.modules.setdefault("geopandas", None)  # type: ignore[arg-type]
+    _hide_gdals_undecodable_messages()
     application()(prog_name="msdetect")

@@ -1,7 +1,6 @@
 """A count as a matplotlib figure, for notebooks."""
 
 import io
-import itertools
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from msdetect.core.count import Count
-from msdetect.reporting.preview import CLASS_COLOURS
+from msdetect.reporting.colours import class_colours
 
 
 class _ShownFigure(Figure):
@@ -31,12 +30,12 @@ def count_figure(count: Count, axes: Any = None) -> Figure:
         across, down = np.multiply(count.count_map.values.shape[::-1], count.count_map.cell)
         axes.imshow(count.count_map.values, "inferno", alpha=0.6, extent=(0, across, down, 0))
     outline = [np.array(ring.coords) for ring in shapely.get_rings(count.covered.shapes)]
-    axes.add_collection(LineCollection(outline, colors="gold", linewidths=1))
+    axes.add_collection(LineCollection(outline, colors="white", linewidths=1))
     if (plants := count.plants) is not None:
         size = np.clip(150 / np.sqrt(len(plants) + 1), 1, 4)
-        for (name, number), colour in zip(plants.per_class().items(), itertools.cycle(CLASS_COLOURS)):
+        for (name, number), colour in zip(plants.per_class().items(), class_colours(count)):
             centres = plants.of_classes([name]).centres
-            axes.plot(*centres.T, "o", color=np.divide(colour, 255), markersize=size, label=f"{name}: {number:,}")
+            axes.plot(*centres.T, "o", color=colour, markersize=size, label=f"{name}: {number:,}")
         if len(plants.names) > 1:
             axes.legend(loc="upper right")
     axes.set(xlim=(0, width), ylim=(height, 0), aspect="equal", title=f"{count.total:,.0f} plants")
