@@ -1,5 +1,6 @@
 """One scale for the scenes of a job, unless they clearly differ. A single scene's estimate is much noisier."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,16 +16,15 @@ from msdetect.counting.runtime import Runtime, open_runtime
 from msdetect.counting.scale import (
     MAX_SCALE,
     MIN_SCALE,
-    Estimate,
     Regions,
+    Trials,
     at_scale,
-    estimate_scale,
     has_right_size,
     is_better,
     is_scale_known,
     knows_its_plants,
-    scale_of,
     spread_over,
+    try_scales,
     usual_size,
     working_image,
 )
@@ -32,7 +32,8 @@ from msdetect.imagery.scene import Scene
 
 _MOST_MEASURED = 16
 _ALIKE = math.log(1.5)  # Estimates that are closer than this to their median share it.
-_RELIABLE = 0.6  # Of the median merit. A scene with less, such as a bare one, has no say.
+_RELIABLE = 0.85  # Of the median merit. A scene with less, such as a bare one, has no say.
+_CLEAR_GAIN = 0.1  # In merit, for one scene: about twice what chance gives.
 _PLANT_PIXELS = 16.0  # The width that is assumed for the plants of a model whose card does not say.
 
 
@@ -77,8 +78,6 @@ def _needs_a_scale(scene: Scene, card: Card) -> bool:
 
 
 class _Search:
-    """Scales are compared as the logarithm of working pixels a metre, or a pixel where there is no georeference."""
-
     def __init__(self, card: Card, runtime: Runtime, regions: Regions) -> None:
         self._card, self._runtime, self._regions = card, runtime, regions
 
@@ -89,46 +88,55 @@ class _Search:
         return False
 
     def scales(self, scenes: Sequence[Scene]) -> dict[str, float]:
+        """By signature, for scenes that all have a georeference or that all lack one."""
         measured = spread_over(scenes, _MOST_MEASURED)
-        estimates = list(track(ordered_map(self._estimate, measured), "Finding the plants' size", len(measured)))
-        least = _RELIABLE * np.median([one.merit for one in estimates] or 0)
-        own = {s: math.log(one.scale / _unit(s)) for s, one in zip(measured, estimates) if one.merit > least}
-        if not own:
+        found = track(ordered_map(self._trials, measured), "Finding the plants' size", len(measured))
+        trials = {scene: own for scene, own in zip(measured, found) if own}
+        if not trials:
             return {}
-        shared = _group_medians(list(own.values()))
+        shared = shared_scales(list(trials.values()))
+        if knows_its_plants(self._card):
+            witness = max(trials, key=lambda scene: trials[scene].merit_at(shared[0]))
+            if not self._is_better(witness, shared[0] * _unit(witness)):
+                return {}
 
         def settle(scene: Scene) -> float:
-            scales = np.clip(np.exp(shared) * _unit(scene), MIN_SCALE, MAX_SCALE).tolist()
-            if scene in own:
-                return scales[np.abs(np.subtract(shared, own[scene])).argmin()]
-            return scales[0] if len(scales) == 1 else self._estimate(scene, scales).scale
+            own = trials.get(scene) or (len(shared) > 1 and self._trials(scene, sorted(shared)))
+            scale = max(shared, key=own.merit_at) if own else shared[0]
+            return float(np.clip(scale * _unit(scene), MIN_SCALE, MAX_SCALE))
 
         return {scene.signature: scale for scene, scale in zip(scenes, ordered_map(settle, scenes))}
 
-    def _estimate(self, scene: Scene, among: Sequence[float] = ()) -> Estimate:
-        card, runtime, region = self._card, self._runtime, self._regions.get(scene)
+    def _is_better(self, scene: Scene, scale: float) -> bool:
+        image, _ = working_image(scene, self._card)
+        return is_better(at_scale(image, scale), image, self._card, self._runtime, self._regions.get(scene))
+
+    def _trials(self, scene: Scene, scales: Sequence[float] = ()) -> Trials | None:
+        """Its scales are working pixels a metre, where there is a georeference. None if no plant was found."""
         with suppress(InputError):
-            image, _ = working_image(scene, card)
-            found = estimate_scale(image, card, runtime, region, among)
-            if (
-                among
-                or not knows_its_plants(card)
-                or is_better(at_scale(image, found.scale), image, card, runtime, region)
-            ):
-                return found
-            return Estimate(scale_of(image), found.merit)
-        return Estimate(card.scale, 0)
+            image, unit = working_image(scene, self._card)[0], _unit(scene)
+            own = np.clip(np.multiply(scales, unit), MIN_SCALE, MAX_SCALE).tolist()
+            trials = try_scales(image, self._card, self._runtime, self._regions.get(scene), own)
+            return Trials(trials.scales / unit, trials.merits) if trials.merits.any() else None
+        return None
 
 
 def _unit(scene: Scene) -> float:
+    """The metres in a pixel, or 1 where that is not known."""
     return math.sqrt(math.prod(scene.grid.pixel_metres or ()))
 
 
-def _group_medians(values: Sequence[float]) -> list[float]:
-    """The median of each group of like values, the largest group first."""
-    left, medians = np.array(values), []
-    while len(left):
-        are_alike = np.abs(left[:, None] - left) <= _ALIKE
-        medians.append(float(np.median(left[are_alike[are_alike.sum(axis=1).argmax()]])))
-        left = left[np.abs(left - medians[-1]) > _ALIKE]
-    return medians
+def shared_scales(trials: Sequence[Trials]) -> list[float]:
+    """The scale that suits most scenes, and then one for each group of scenes that does clearly better at another."""
+    least = _RELIABLE * np.median([one.merits.max() for one in trials])
+    left, scales = [one for one in trials if one.merits.max() >= least], list[float]()
+    while left:
+        best = np.log([one.best for one in left])
+        are_alike = np.abs(best[:, None] - best) <= _ALIKE
+        is_in = are_alike[are_alike.sum(axis=1).argmax()]
+        group, scale = list(itertools.compress(left, is_in)), math.exp(np.median(best[is_in]))
+        gain = sum(one.merit_at(scale) - max(map(one.merit_at, scales), default=-1) for one in group)
+        if gain > _CLEAR_GAIN * math.sqrt(len(group)):
+            scales.append(scale)
+        left = list(itertools.compress(left, ~is_in))
+    return scales

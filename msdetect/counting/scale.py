@@ -42,9 +42,22 @@ _SIZE_SPREAD, _UNSEEN_SIZE_SPREAD = 0.4, 1.3
 
 
 @dataclass(frozen=True)
-class Estimate:
-    scale: float
-    merit: float  # About the mean score of the plants at that scale; 0 if none were found.
+class Trials:
+    """How well a model does on one scene at each of some rising scales: about the mean score of its plants."""
+
+    scales: np.ndarray
+    merits: np.ndarray
+
+    @property
+    def best(self) -> float:
+        """The centre of the highest peak. Some merit must be above 0."""
+        top = self.merits.argmax()
+        peak = np.maximum(self.merits - _NEAR_THE_BEST * self.merits[top], 0)
+        peak *= np.abs(np.arange(len(peak)) - top) <= 2
+        return math.exp(np.average(np.log(self.scales), weights=peak))
+
+    def merit_at(self, scale: float) -> float:
+        return float(np.interp(math.log(scale), np.log(self.scales), self.merits, 0, 0))
 
 
 def scale_for(scene: Scene, card: Card) -> tuple[float, float]:
@@ -112,7 +125,8 @@ def find_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapel
     """The image at the scale at which the model counts it best: itself, if no other is clearly better."""
     if knows_its_plants(card) and has_right_size(image, card, runtime, region):
         return image
-    best = at_scale(image, estimate_scale(image, card, runtime, region).scale)
+    trials = try_scales(image, card, runtime, region)
+    best = at_scale(image, trials.best) if trials.merits.any() else image
     if not knows_its_plants(card):
         return best
     if not is_better(best, image, card, runtime, region):
@@ -139,30 +153,25 @@ def has_right_size(image: WorkingImage, card: Card, runtime: Runtime, region: sh
     return is_right_size(_probe(image, card, runtime, region), card)
 
 
-def estimate_scale(
-    image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None, among: Sequence[float] = ()
-) -> Estimate:
-    """The scale, of all or `among` these, at which the detections are surest and nearest to the model's usual size."""
+def try_scales(
+    image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None, scales: Sequence[float] = ()
+) -> Trials:
+    """How sure the detections are, and how near to the model's usual size, at these `scales` or at all likely ones."""
     places = [np.add(b[:2], b[2:]) / 2 / image.scale for b, _ in _ground(image, region, _PLACES, tries=100 * _PLACES)]
+
+    def merit(scale: float) -> float:
+        return _merit(at_scale(image, scale), places, card, runtime)
+
+    if scales:
+        return Trials(np.array(scales), np.array([merit(scale) for scale in scales]))
     own = scale_of(image)
-
-    def trial(scale: float) -> Estimate:
-        return Estimate(scale, _merit(at_scale(image, scale), places, card, runtime))
-
-    if among:
-        return max(map(trial, among), key=lambda one: one.merit)
-    trials = [trial(own * zoom) for zoom in _ZOOMS if MIN_SCALE <= own * zoom <= MAX_SCALE]
+    tried = [own * zoom for zoom in _ZOOMS if MIN_SCALE <= own * zoom <= MAX_SCALE]
+    merits = [merit(scale) for scale in tried]
     for scale in (own * zoom for zoom in _FURTHER_ZOOMS if own * zoom >= MIN_SCALE):
-        if max(one.merit for one in trials[:2]) <= _PROMISING * max(one.merit for one in trials):
+        if max(merits[:2]) <= _PROMISING * max(merits):
             break
-        trials.insert(0, trial(scale))
-    merits = np.convolve([one.merit for one in trials], (0.25, 0.5, 0.25), "same")  # Neighbours steady each other.
-    if not merits.any():
-        return Estimate(own, 0)
-    peak = np.maximum(merits - _NEAR_THE_BEST * merits.max(), 0) * (
-        np.abs(np.arange(len(merits)) - merits.argmax()) < 3
-    )
-    return Estimate(math.exp(np.average(np.log([one.scale for one in trials]), weights=peak)), float(merits.max()))
+        tried, merits = [scale, *tried], [merit(scale), *merits]
+    return Trials(np.array(tried), np.convolve(merits, (0.25, 0.5, 0.25), "same"))  # Neighbours steady each other.
 
 
 def scale_of(image: WorkingImage) -> float:
