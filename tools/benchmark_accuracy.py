@@ -116,6 +116,8 @@ def run(name: str, seed: int, options: argparse.Namespace) -> str:
         models[0].save(options.keep / f"{options.labels}-{name}-{options.split}-{seed}.msd")
     scores = score(scored, models)
     details = [f"\n    {one.name[:30]:30} {one.count:5} of {one.truth:5} {' '.join(one.doubts)}" for one in scores]
+    margin = (models[0].card.validation or {}).get("margin")
+    effort += f", stated margin {margin:.0%}" if margin else ""
     return f"{summary(scores)}  {effort}, {models[0].card.training.get('steps')} steps" + "".join(
         details * options.each
     )

@@ -87,6 +87,7 @@ class Card(BaseModel):
     scale: Scale = 1  # Working pixels per pixel of the training imagery.
     scales: dict[str, Scale] = {}  # The same for scenes whose scale is settled, by their signatures.
     plant_pixels: tuple[Positive, Positive] | None = None  # The range of scenes' median box sizes, in working pixels.
+    measures_size: bool = True  # False if it learnt from points, whose boxes were made up.
     typical_score: Fraction | None = None  # The median confidence of held-out detections.
     foliage: Foliage | None = None
     confidence: Fraction = 0.25  # The least merit of a counted box,
@@ -163,7 +164,8 @@ class Model:
         write_model(self, Path(path))
 
     def summary(self) -> dict[str, Any]:
-        return {"name": self.name, "id": self.id, "arch": self.card.arch, "validation": self.card.validation}
+        summary = {"name": self.name, "id": self.id, "arch": self.card.arch, "validation": self.card.validation}
+        return summary if self.card.measures_size else summary | {"measures_size": False}
 
 
 def load_model(path: PathLike) -> Model:

@@ -7,8 +7,10 @@ import cv2
 import numpy as np
 
 from msdetect.core.cells import DENSITY_SIGMA, STRIDE
+from msdetect.core.grid import Window
 from msdetect.core.model import Card
 from msdetect.core.plants import Plants
+from msdetect.counting.edges import is_centred_on_ground
 
 NO_DETECTIONS = np.empty((0, 7))
 FAINTEST = 0.03  # No density makes a plant of a box with a lower score,
@@ -83,11 +85,8 @@ def suppress_overlaps(detections: np.ndarray, iou: float) -> np.ndarray:
 
 def on_ground(detections: np.ndarray, shape: tuple[int, ...], valid: np.ndarray | None) -> np.ndarray:
     """Those centred on a valid pixel of an image of this height and width."""
-    x, y = np.floor((detections[:, :2] + detections[:, 2:4]) / 2).astype(int).T
-    keep = (x >= 0) & (y >= 0) & (x < shape[1]) & (y < shape[0])
-    if valid is not None:
-        keep[keep] = valid[y[keep], x[keep]]
-    return detections[keep]
+    whole = Window(0, 0, shape[1], shape[0])
+    return detections[is_centred_on_ground(detections[:, :4], whole, valid, whole)]
 
 
 def as_plants(detections: np.ndarray, names: tuple[str, ...]) -> Plants:

@@ -27,6 +27,7 @@ _SAMPLE_PIXELS, _FEWEST_PIXELS = 4e6, 0.5e6  # Working pixels that are learnt fr
 _ENLARGEMENT = 1.25  # A model that knows the crop parts touching plants better a little above the starter's scale.
 _FEWEST_PLANTS = 20
 _SURE = 0.3  # A mean score that the starter gives to few things but plants.
+_LEAST_MEDIAN = 0.23  # On bare ground the best of what it finds, clods and straw, score less.
 _CONFIDENCE = 0.4  # Fixed: so short a run leaves the scores alike in every field, and none can be checked.
 _SECONDS_FOR_TWO_ROUNDS, _PLANTS_FOR_TWO_ROUNDS = 30, 100
 
@@ -62,7 +63,7 @@ def learn_field(
     samples = teach(samples, card, open_runtime(starter, device), WIDE_VIEWS) if samples else []
     plants = Plants.join([sample.plants for sample in samples])
     loading.result()
-    if np.count_nonzero(plants.scores >= _SURE) < _FEWEST_PLANTS:
+    if np.count_nonzero(plants.scores >= _SURE) < _FEWEST_PLANTS or np.median(plants.scores) < _LEAST_MEDIAN:
         return _unlearnt(starter, scenes)
     inform("learning-field", "Learning this field from {plants:,} plants that the starter found.", plants=len(plants))
     card = card.with_changes(is_auto=True, confidence=_CONFIDENCE, density_weight=USUAL_DENSITY_WEIGHT)

@@ -18,7 +18,7 @@ USUAL_SCORE = 0.2  # The fit starts from this threshold, which also decides wher
 _FEWEST_DETECTIONS = 30
 _NEIGHBOURS = 24
 _FARTHEST = 0.85  # Distances are cut off at this quantile. Beyond it they reach other rows, and say nothing more.
-_LEAST_VARIANCE = np.diag([0.003, 0.005])  # Of the distance's logarithm, and of the score's root.
+_LEAST_VARIANCE = np.diag([0.003, 0.008])  # Of the distance's logarithm, and of the score's root.
 _MOST_FALSE_SCORE = 0.7  # Of the crop's mean score. A group that scores higher is part of the crop.
 _ITERATIONS = 30
 

@@ -15,6 +15,7 @@ from msdetect.core.errors import InputError
 from msdetect.core.files import cache_folder, fingerprint
 from msdetect.core.model import Card, LabelledGround, Model, load_model
 from msdetect.core.notes import inform
+from msdetect.core.plants import Plants
 from msdetect.counting.torch_runtime import TorchRuntime
 from msdetect.labels.dataset import LabelledScene
 from msdetect.networks.export import to_model
@@ -107,6 +108,7 @@ def prepare(job: Job) -> tuple[Card, list[Sample], list[Sample]]:
         levels=recipe.levels,
         scale=sizing.scale,
         pixel_metres=sizing.pixel_metres,
+        measures_size=bool(Plants.join([item.labels.plants for item in job.training]).is_point.mean() < 0.5),
         merge=recipe.merge,
         border=recipe.border,
         pooling=recipe.pooling,

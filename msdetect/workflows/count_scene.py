@@ -18,12 +18,14 @@ from msdetect.counting.traits import named_trait, plot_traits
 from msdetect.field.ground import on_grid
 from msdetect.field.plots import check_plots
 from msdetect.formats.shapes import as_areas
+from msdetect.imagery.placement import as_opened, place
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 from msdetect.options.common import ModelSource
 from msdetect.options.count import SceneOptions
 from msdetect.workflows.models import choose_models, with_overrides
 from msdetect.workflows.running import described
+from msdetect.workflows.scaling import grid_of_shapes, with_scale
 
 
 def count_scene(scene: Any, model: ModelSource = "starter", **options: Any) -> Count:
@@ -36,9 +38,9 @@ def count_scene(scene: Any, model: ModelSource = "starter", **options: Any) -> C
     """
     settings = SceneOptions(**options)
     with collect_notes() as notes:
-        opened = open_scene(scene, settings.source_bands)
+        opened = place(open_scene(scene, settings.source_bands), settings.pixel_size)
         (chosen,) = choose_models(model, [opened], None, settings, [settings.boundary, settings.plots])
-        count = count_with(opened, chosen, settings)
+        count = with_scale(count_with(opened, chosen, settings), opened, settings.row_spacing)
     return replace(count, notes=tuple(notes))
 
 
@@ -52,8 +54,11 @@ def count_with(
     model = with_overrides(model, options.preset, options.merge, options.conf)
     if options.classes:
         chosen_classes(options.classes, model.card.classes)
-    boundary = None if options.boundary is None else on_grid(as_areas(options.boundary), scene.grid, "boundary")
-    plots = None if options.plots is None else on_grid(as_areas(options.plots), scene.grid, "plots")
+    boundary = (
+        None if options.boundary is None else on_grid(as_areas(options.boundary), grid_of_shapes(scene), "boundary")
+    )
+    # A photograph's own position is too rough for plots.
+    plots = None if options.plots is None else on_grid(as_areas(options.plots), as_opened(scene).grid, "plots")
     if plots is not None:
         check_plots(plots, scene.grid, options.plot_id)
     limits = [areas.union() for areas in (boundary, plots) if areas is not None]

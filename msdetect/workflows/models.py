@@ -25,6 +25,7 @@ from msdetect.field.ground import on_grid
 from msdetect.formats.shapes import as_areas
 from msdetect.imagery.scene import Scene
 from msdetect.options.common import Adapting, ModelSource, Shapes
+from msdetect.workflows.scaling import grid_of_shapes
 
 _PRESETS: dict[str | None, dict[str, Any]] = {
     None: {},
@@ -148,7 +149,9 @@ def _regions(scenes: Sequence[Scene], limits: Sequence[Shapes]) -> Regions:
     for scene in scenes if areas else ():
         regions[scene] = shapely.Polygon()
         with suppress(InputError):
-            regions[scene] = shapely.intersection_all([on_grid(one, scene.grid, "boundary").union() for one in areas])
+            regions[scene] = shapely.intersection_all(
+                [on_grid(one, grid_of_shapes(scene), "boundary").union() for one in areas]
+            )
             shapely.prepare(regions[scene])
     return regions
 
