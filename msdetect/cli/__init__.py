@@ -37,7 +37,8 @@ def main() -> None:
     # Sweeping the libraries' objects for cycles, as they load and at the end, would take a tenth of a small count.
     gc.set_threshold(50_000)
     atexit.register(lambda: "torch" in sys.modules or gc.freeze())  # torch's bindings complain of what is not swept.
-    # pyogrio would load it wherever it is installed, which takes longer than a small count. No command uses it.
-    sys.modules.setdefault("geopandas", None)  # type: ignore[arg-type]
+    # pyogrio loads these wherever they are installed, which takes longer than a small count. No command uses them.
+    for unused in ("geopandas", "pandas"):
+        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
     _hide_gdals_undecodable_messages()
     application()(prog_name="msdetect")
