@@ -32,6 +32,7 @@ class Sample:
     centres: np.ndarray
     plants: np.ndarray
     areas: np.ndarray
+    frame_area: float  # Of the whole photograph, with any part that shows no ground.
 
     @classmethod
     def of(cls, count: Count) -> "Sample":
@@ -54,7 +55,10 @@ class Sample:
         plants = np.histogram2d(*points.T, bins=(across, down), weights=weights)[0].ravel()
         centres = grid.to_map(np.column_stack([(left + right).ravel(), (top + bottom).ravel()]) / 2)
         outline = shapely.transform(covered, grid.to_map)
-        return cls(count.source.name, grid.crs, outline, centres, plants, areas * math.prod(grid.pixel_metres))
+        pixel = math.prod(grid.pixel_metres)
+        return cls(
+            count.source.name, grid.crs, outline, centres, plants, areas * pixel, grid.width * grid.height * pixel
+        )
 
     def in_crs(self, crs: str) -> "Sample":
         move = partial(reproject, source=self.crs, target=crs)
@@ -122,85 +126,85 @@ def estimate(samples: Sequence[Sample], boundary: Areas | None = None) -> Scouti
     if boundary is not None:
         field = shapely.transform(boundary.union(), partial(reproject, source=boundary.crs, target=crs))
     outlines = np.array([sample.outline for sample in samples], object)
-    plants, areas = np.array([s.plants for s in samples]), np.array([s.areas for s in samples])
-    weights = 1 / _times_seen(samples, outlines)
-    inside, densities, plants = _in_field(np.array([s.centres for s in samples]), plants, areas, weights, field)
-    shares = (areas * inside).sum(axis=1) / np.maximum(areas.sum(axis=1), 1e-9)
+    cells = _Cells(samples, outlines)
+    seen_density, is_sure = (cells.density(cells.all), cells.all) if field is None else _in_field(cells, field)
+    sure_areas = (cells.areas * is_sure).sum(axis=1)
+    shares = sure_areas / [sample.frame_area for sample in samples]
     if not shares.any():
         raise InputError("No photograph shows any ground inside the boundary. Check that they are of the same field.")
     used = np.flatnonzero(shares >= min(_MIN_SHARE_INSIDE, shares.max() / 2))
+    densities = (cells.plants * is_sure).sum(axis=1)[used] / sure_areas[used]
 
     seen = shapely.union_all(outlines)
     ground = seen if field is None else field
     zones = _zones(outlines[used], ground)
     unseen = shapely.area([zone - shapely.union_all(outlines[near]) for zone, near in _touching(zones, outlines)])
-    seen_area = ground.area - unseen.sum()
-    seen_density = (plants * weights).sum() / (areas * weights * inside).sum()
-    density = (seen_density * seen_area + unseen @ densities[used]) / ground.area
+    seen_area = float(ground.area - unseen.sum())
+    density = float(seen_density * seen_area + unseen @ densities) / ground.area
 
     sizes = shapely.area(zones)
     if field is None:  # The field is then taken to reach as far as the photographs do.
         unseen = sizes * (1 - seen.area / seen.convex_hull.area)
-    margin = _margin(outlines[used], densities[used], sizes / ground.area, unseen / ground.area)
+    margin = _margin(outlines[used], densities, sizes / ground.area, unseen / ground.area)
     hectare = SQUARE_METRES["ha"]
-    interval = None if margin is None else (max(density - margin, 0) * hectare, (density + margin) * hectare)
-    names = [samples[index].name for index in used]
     return Scouting(
-        density * hectare,
-        interval,
-        seen_area / hectare,
-        crs,
-        field,
-        names,
-        outlines[used],
-        densities[used] * hectare,
-        zones,
+        density=density * hectare,
+        interval=None if margin is None else (max(density - margin, 0) * hectare, (density + margin) * hectare),
+        seen_area=seen_area / hectare,
+        crs=crs,
+        boundary=field,
+        names=[samples[index].name for index in used],
+        outlines=outlines[used],
+        densities=densities * hectare,
+        zones=zones,
     )
+
+
+class _Cells:
+    """The cells of all the photographs, as arrays of (photographs, cells). Those on one spot share its weight."""
+
+    def __init__(self, samples: Sequence[Sample], outlines: np.ndarray) -> None:
+        self._centres = np.array([sample.centres for sample in samples])
+        self.plants, self.areas = np.array([s.plants for s in samples]), np.array([s.areas for s in samples])
+        self.all = self.areas > 0
+        shapely.prepare(outlines)
+        self._weights = np.empty(self.areas.shape)
+        for index, (_, near) in enumerate(_touching(outlines, outlines)):
+            others = shapely.contains_xy(outlines[near[near != index], None], *self._centres[index].T)
+            self._weights[index] = 1 / (1 + others.sum(axis=0))
+
+    def inside(self, shape: shapely.Geometry) -> np.ndarray:
+        shapely.prepare(shape)
+        return self.all & shapely.contains_xy(shape, self._centres[..., 0], self._centres[..., 1])
+
+    def area(self, chosen: np.ndarray) -> float:
+        return float(self.areas[chosen] @ self._weights[chosen])
+
+    def density(self, chosen: np.ndarray) -> float:
+        return float(self.plants[chosen] @ self._weights[chosen]) / max(self.area(chosen), 1e-9)
+
+
+def _in_field(cells: _Cells, field: shapely.Geometry) -> tuple[float, np.ndarray]:
+    """The density of the field's photographed ground, and the cells that surely show the field.
+
+    Where the crop ends at the boundary, GPS error moves some of its plants outside and as much bare ground inside. So
+    the plants just outside, less those that the ground further out would have, are given back to the field.
+    """
+    inside, near = cells.inside(field), cells.inside(field.buffer(GPS_REACH))
+    density, rim = cells.density(inside), near & ~inside
+    beyond = cells.inside(field.buffer(3 * GPS_REACH)) & ~near
+    if cells.area(beyond) < 0.1 * cells.area(rim):
+        beyond = cells.all & ~cells.inside(field.buffer(GPS_REACH / 2))
+    if not beyond.any() or cells.density(beyond) >= _BARE_SHARE * density:
+        return density, inside
+    moved_out = (cells.density(rim) - cells.density(beyond)) * cells.area(rim)
+    core = cells.inside(field.buffer(-GPS_REACH / 2))
+    return density + moved_out / cells.area(inside), core if cells.area(core) > cells.area(inside) / 4 else inside
 
 
 def _touching(shapes: np.ndarray, others: np.ndarray) -> list[tuple[shapely.Geometry, np.ndarray]]:
     tree = shapely.STRtree(others)
     return [(shape, tree.query(shape, "intersects")) for shape in shapes]
-
-
-def _times_seen(samples: Sequence[Sample], outlines: np.ndarray) -> np.ndarray:
-    """(photographs, cells): how many photographs show each cell's centre."""
-    shapely.prepare(outlines)
-    times = np.ones((len(samples), _CELLS**2))
-    for index, (_, near) in enumerate(_touching(outlines, outlines)):
-        times[index] += shapely.contains_xy(outlines[near[near != index], None], *samples[index].centres.T).sum(axis=0)
-    return times
-
-
-def _in_field(
-    centres: np.ndarray, plants: np.ndarray, areas: np.ndarray, weights: np.ndarray, field: shapely.Geometry | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Which cells lie in the field, each photograph's density there, and the field's plants in each cell.
-
-    Where the crop ends at the boundary, GPS error moves some of its plants outside and as much bare ground inside. So
-    the plants just outside, less those that the ground further out would have, are given back to the field.
-    """
-
-    def within(distance: float) -> np.ndarray:
-        shape = field.buffer(distance)
-        shapely.prepare(shape)
-        return shapely.contains_xy(shape, centres[..., 0], centres[..., 1])
-
-    def density_of(cells: np.ndarray) -> float:
-        return float((plants * weights)[cells].sum() / max((areas * weights)[cells].sum(), 1e-9))
-
-    inside = judged = np.ones(plants.shape, bool) if field is None else within(0)
-    own = plants * inside
-    if field is not None and (rim := (near := within(GPS_REACH)) & ~inside & (areas > 0)).any():
-        beyond = within(3 * GPS_REACH) & ~near
-        if areas[beyond].sum() < 0.1 * areas[rim].sum():
-            beyond = ~within(GPS_REACH / 2)
-        if areas[beyond].any() and (background := density_of(beyond)) < _BARE_SHARE * density_of(inside):
-            own = own + (plants - background * areas) * rim
-            core = within(-GPS_REACH / 2)
-            has_core = ((areas * core).sum(axis=1) >= _MIN_SHARE_INSIDE * areas.sum(axis=1))[:, None]
-            judged = np.where(has_core, core, inside)
-    return inside, (plants * judged).sum(axis=1) / np.maximum((areas * judged).sum(axis=1), 1e-9), own
 
 
 def _zones(outlines: np.ndarray, ground: shapely.Geometry) -> np.ndarray:

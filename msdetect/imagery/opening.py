@@ -47,7 +47,7 @@ class Source:
         frame = open_frame(capture, raster)
         layer = replace(frame, names=name_bands(raster, source_bands)) if source_bands else frame
         relatives = partial(other_frames, capture, frame)
-        return replace(_one_layer_scene(layer), flight=capture.lead.resolve(), is_capture=True, relatives=relatives)
+        return replace(Scene.of_layer(layer), flight=capture.lead.resolve(), is_capture=True, relatives=relatives)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class TileSource(Source):
         return Mosaic(self.path, [self.opened[file] for file in self.files])
 
     def open(self, source_bands: SourceBands = None) -> Scene:
-        return replace(_one_layer_scene(_layer_of(self.raster(), source_bands)), tiles=self.files)
+        return replace(Scene.of_layer(_layer_of(self.raster(), source_bands)), tiles=self.files)
 
 
 class FlightSource(Source):
@@ -116,7 +116,7 @@ def source_layers(stack: Path, record: Provenance) -> Sequence[Layer]:
 
 
 def _scene_of(raster: Raster, source_bands: SourceBands, opened: OpenedFiles) -> Scene:
-    scene = _one_layer_scene(_layer_of(raster, source_bands))
+    scene = Scene.of_layer(_layer_of(raster, source_bands))
     record = Provenance.read(raster)
     if record is None:
         return replace(scene, is_capture=_is_drone_photograph(raster))
@@ -130,21 +130,6 @@ def _scene_of(raster: Raster, source_bands: SourceBands, opened: OpenedFiles) ->
 def _layer_of(raster: Raster, source_bands: SourceBands) -> Layer:
     record = Provenance.read(raster)
     return Layer(raster, name_bands(raster, source_bands), record.eight_bit if record else ())
-
-
-def _one_layer_scene(layer: Layer) -> Scene:
-    raster = layer.raster
-    return Scene(
-        path=raster.path,
-        files=raster.files,
-        bands=layer.bands,
-        grid=raster.grid,
-        layers=[layer],
-        flight=raster.path.resolve(),
-        block=raster.block,
-        overviews=raster.overviews,
-        date=raster.date,
-    )
 
 
 def _is_drone_photograph(raster: Raster) -> bool:
