@@ -1,6 +1,6 @@
-"""Measure `msdetect report` on simulated plant positions: rows and gaps, matching, the error bar, and scale.
+"""Measure `msdetect report` on simulated plant positions: matching, the error bar, and scale.
 
-python tools/benchmark_report.py [rows] [dates] [interval] [scale] [--maize FOLDER --picture OUT.png]
+python tools/benchmark_report.py [dates] [interval] [scale]
 """
 
 import argparse
@@ -14,42 +14,15 @@ from pathlib import Path
 import numpy as np
 import psutil
 import shapely
-from PIL import Image, ImageDraw
-from point_patterns import CROPS, LAYOUTS, as_count, flown_again, found_missing, miscounted, planted, right_row_share
+from point_patterns import CROPS, LAYOUTS, as_count, flown_again, miscounted, planted
 
-from msdetect.field.gaps import find_gaps
 from msdetect.field.interval import corrected_total
 from msdetect.field.layout import plot_grid
-from msdetect.field.plane import as_points
-from msdetect.field.rows import find_rows
 from msdetect.field.survival import follow, pair
 from msdetect.formats.vectors import write_features
-from msdetect.reporting.inputs import read_result
 from msdetect.reporting.results import write_count
 
 FIRST_SEED = 1000  # The method was developed, and is tested, on seeds below 100.
-
-
-def rows() -> None:
-    """Each line pools three crops, two kinds of spacing noise and four seeds."""
-    print("layout    missing  right row (worst field)  precision  recall")
-    seeds = itertools.count(FIRST_SEED)
-    for layout, missing in itertools.product(LAYOUTS, (0.02, 0.1, 0.2)):
-        shares, right, marked, true = [], 0, 0, 0
-        for crop, drifting, _ in itertools.product(CROPS.values(), (False, True), range(4)):
-            pattern = planted(next(seeds), layout, crop, missing, drifting=drifting)
-            found = find_rows(pattern.points)
-            replant = find_gaps(found).replant
-            shares.append(right_row_share(pattern.row, found.of_each(len(pattern.row))))
-            right, marked, true = (
-                right + found_missing(pattern, replant),
-                marked + len(replant),
-                true + len(pattern.missing),
-            )
-        print(
-            f"{layout:9} {missing:7.0%}  {np.mean(shares):9.2%} ({min(shares):.2%})      "
-            f"{right / marked:9.3f}  {right / true:6.3f}"
-        )
 
 
 def dates() -> None:
@@ -116,34 +89,9 @@ def scale() -> None:
         )
 
 
-def maize(folder: Path, picture: Path) -> None:
-    """Draw the rows found among each plot's labelled points on its photograph, to be judged by eye."""
-    files = sorted(folder.glob("*.txt"))
-    sheet = Image.new("RGB", (2100, 250 * -(-len(files) // 2)))
-    for number, path in enumerate(files):
-        count = read_result(path)
-        found, photograph = find_rows(count.plants.centres), Image.open(count.source).convert("RGB")
-        pen = ImageDraw.Draw(photograph)
-        for row in range(len(found) if found else 0):
-            pen.line(
-                as_points(found.centre[found.row == row]).ravel().tolist(), ("yellow", "cyan", "magenta")[row % 3], 3
-            )
-        weeds = np.delete(count.plants.centres, found.plant, axis=0) if found else count.plants.centres
-        for weed in weeds.tolist():
-            pen.circle(weed, 14, outline="red", width=4)
-        sheet.paste(photograph.reduce(2), (1050 * (number % 2), 250 * (number // 2)))
-        print(f"{path.stem}: {len(found) if found else 0} rows, {len(weeds)} of {count.total} plants off them")
-    sheet.save(picture)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (rows, dates, interval, scale)}
+    parts = {part.__name__: part for part in (dates, interval, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"Some of {', '.join(parts)}; by default all.")
-    parser.add_argument("--maize", type=Path, help="A folder of plot photographs, each with its points in a .txt.")
-    parser.add_argument("--picture", type=Path, default=Path("rows.png"))
-    arguments = parser.parse_args()
-    if arguments.maize:
-        maize(arguments.maize, arguments.picture)
-    for name in arguments.parts or ([] if arguments.maize else parts):
+    for name in parser.parse_args().parts or parts:
         parts[name]()

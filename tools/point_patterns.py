@@ -15,10 +15,13 @@ from msdetect.core.grid import Grid
 from msdetect.core.metrics import match_points
 from msdetect.core.plants import Plants
 from msdetect.field.plane import as_complex, as_points
+from msdetect.field.stand import find_stand
+from msdetect.field.stand_map import Stand
 
 CROPS = {"tobacco": (1.1, 0.55), "maize": (0.76, 0.18), "cabbage": (0.75, 0.5)}  # Row and plant spacing, in metres.
 CRS, ORIGIN = "EPSG:32615", np.array([500_000, 4_000_000])
 LAYOUTS = ("straight", "curved", "mixed")
+FAILURES = ("scattered", "runs", "rows", "ends", "patches")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Pattern:
     row: np.ndarray  # -1 for a weed.
     missing: np.ndarray  # (m, 2).
     plant_spacing: float
+    plots: Areas | None = None
 
 
 def planted(
@@ -73,6 +77,54 @@ def planted(
     return Pattern(points[order], row[order], as_points(places_sown[~stands]), spacing)
 
 
+def failed(
+    seed: int, failure: str, missing: float, crop: tuple[float, float] = CROPS["tobacco"], trial: bool = False
+) -> Pattern:
+    """A field of 30 rows of 100 places, or a trial of 30 plots with 4 rows of 25, with its plots and 2% weeds.
+
+    A fifth of the `missing` share is scattered, and the rest fails in one of the FAILURES. Half of the trials have
+    outlines that take in half of each alley.
+    """
+    rng = np.random.default_rng(seed)
+    row_spacing, spacing = crop
+    (ranges, columns, rows, places), alley = (
+        ((5, 6, 4, 25), 1.5 + 1j * row_spacing * (seed % 3 > 0)) if trial else ((1, 1, 30, 100), 0)
+    )
+    size = complex(places * spacing, rows * row_spacing)
+    corners = (np.arange(ranges)[:, None] * (size + alley).real + 1j * np.arange(columns) * (size + alley).imag).ravel()
+    starts = (corners[:, None] + 1j * (np.arange(rows) + 0.5) * row_spacing).reshape(-1, 1)
+    sown = starts + (np.arange(places) + 0.5 + rng.uniform(-0.2, 0.2, starts.shape)) * spacing
+    is_lost = _failures(rng, sown, failure, 0.8 * missing)
+    is_lost |= rng.random(sown.shape) < (missing - is_lost.mean()) / (1 - is_lost.mean())
+    standing = (sown + (rng.normal(0, 0.1, sown.shape) + 1j * rng.normal(0, 0.05, sown.shape)) * spacing)[~is_lost]
+    weeds = rng.choice(sown.ravel(), len(standing) // 50)
+    weeds += rng.uniform(-0.5, 0.5, len(weeds)) * spacing + 1j * rng.uniform(-0.5, 0.5, len(weeds)) * row_spacing
+    turn, margin = np.exp(2j * np.pi * rng.random()), alley / 2 * (seed % 2)
+    whole = size + 2 * margin
+    outlines = (corners[:, None] - margin + np.array([0, whole.real, whole, 1j * whole.imag])) * turn
+    plots = Areas(shapely.polygons(as_points(outlines).reshape(-1, 4, 2) + ORIGIN), crs=CRS)
+    row = np.r_[np.nonzero(~is_lost)[0], np.full(len(weeds), -1)]
+    return Pattern(as_points(np.r_[standing, weeds] * turn), row, as_points(sown[is_lost] * turn), spacing, plots)
+
+
+def _failures(rng: np.random.Generator, sown: np.ndarray, failure: str, share: float) -> np.ndarray:
+    """Which of the (rows, places) fail together: about `share` of them."""
+    is_lost, (rows, places) = np.zeros(sown.shape, bool), sown.shape
+    edge = np.r_[sown[0], sown[-1], sown[sown.real < sown.real.min() + 1], sown[sown.real > sown.real.max() - 1]]
+    while failure != "scattered" and is_lost.mean() < share:
+        row, start, length = rng.integers(rows), rng.integers(places), rng.integers(2, places // 2)
+        if failure == "runs":
+            is_lost[row, start : start + rng.integers(2, 11)] = True
+        elif failure == "rows":
+            is_lost[row] = True
+        elif failure == "ends":
+            is_lost[row, slice(length) if start % 2 else slice(-length, None)] = True
+        else:
+            distances = np.abs(sown - rng.choice(edge))
+            is_lost |= distances < np.quantile(distances[~is_lost], share / 4)
+    return is_lost
+
+
 def as_count(points: np.ndarray, margin: float = 1.0, widths: np.ndarray | float = 0.2, **rest: Any) -> Count:
     """Points in metres as a detector's count of a mosaic in UTM with 2 cm pixels, `margin` wider than they are."""
     (left, bottom), (right, top) = points.min(axis=0) - margin, points.max(axis=0) + margin
@@ -80,6 +132,13 @@ def as_count(points: np.ndarray, margin: float = 1.0, widths: np.ndarray | float
     grid = Grid(int((right - left) / 0.02) + 1, int((top - bottom) / 0.02) + 1, transform, CRS)
     plants = Plants.from_centres(grid.to_pixels(points + ORIGIN), np.reshape(widths, (-1, 1)) / 0.02)
     return Count(Path("simulated.tif"), grid, Areas.of([shapely.box(*grid.window)]), plants, **rest)
+
+
+def stand_of(pattern: Pattern, **options: Any) -> tuple[Stand, np.ndarray]:
+    """The stand that is found in a pattern, given its plots, and its replant points in metres."""
+    count = as_count(pattern.points, margin=30 if pattern.plots else 3, widths=0.0)
+    stand = find_stand(count, pattern.plots, **options)
+    return stand, count.grid.to_map(stand.replant) - ORIGIN
 
 
 def right_row_share(truth: np.ndarray, found: np.ndarray) -> float:
@@ -96,7 +155,7 @@ def right_row_share(truth: np.ndarray, found: np.ndarray) -> float:
 
 def found_missing(pattern: Pattern, replant: np.ndarray) -> int:
     """How many missing plants have a replant point of their own within half a spacing."""
-    return len(match_points(pattern.missing, as_points(replant), pattern.plant_spacing / 2))
+    return len(match_points(pattern.missing, replant, pattern.plant_spacing / 2))
 
 
 def flown_again(

@@ -10,7 +10,7 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import Count, CountMap
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Grid
-from msdetect.formats.vectors import repaired
+from msdetect.formats.vectors import areas_in_pixels, repaired
 
 SQUARE_METRES = {"ha": 10_000.0, "acre": 4046.8564224}
 _MOST_SAMPLES = 4_000_000  # With which the cells under one shape are divided.
@@ -34,10 +34,9 @@ def known_crs(name: str) -> str:
 def on_grid(areas: Areas, grid: Grid, what: str) -> Areas:
     """In the grid's pixels. Shapes with no CRS may be in pixels or in the grid's own CRS."""
     frame = shapely.box(*grid.window)
-    for crs in [areas.crs] if areas.crs else [None, grid.crs]:
-        placed = replace(areas, crs=crs).in_pixels(grid)
-        if np.isfinite(shapely.bounds(placed.shapes)).all() and shapely.intersects(frame, placed.shapes).any():
-            return placed
+    placed = areas_in_pixels(areas, grid)
+    if np.isfinite(shapely.bounds(placed.shapes)).all() and shapely.intersects(frame, placed.shapes).any():
+        return placed
     theirs = shapely.total_bounds(areas.shapes)
     ours = grid.to_map(np.reshape(grid.window, (2, 2)), areas.crs).mean(axis=0)
     raise InputError(

@@ -84,3 +84,8 @@ def masked_median(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """The median of each line's masked values, the lower one of a tie; infinite where there are none."""
     ordered = np.sort(np.where(mask, values, np.inf), axis=1)
     return ordered[np.arange(len(values)), np.maximum(mask.sum(axis=1) - 1, 0) // 2]
+
+
+def nearest_in_sorted(ordered: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """The index of the nearest of some ascending numbers to each query."""
+    return np.searchsorted((ordered[1:] + ordered[:-1]) / 2, queries)

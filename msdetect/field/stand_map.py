@@ -4,11 +4,18 @@ Positions and shapes are in the count's pixels. Lengths are in metres, or in pix
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import shapely
 
+from msdetect.core.count import Count
 from msdetect.core.grid import Grid
 from msdetect.core.notes import Note
+from msdetect.field.ground import pixel_size
+from msdetect.field.plane import as_complex
+from msdetect.field.zones import poor_zones
+from msdetect.formats.shapes import geodataframe
 
 OFF_ROW = -1  # In `Stand.row_of_plant`: a plant of the crop that stands in no row.
 LEFT_OUT = -2  # A plant of another class, or outside the plots.
@@ -83,10 +90,26 @@ class Stand:
     row_of_plant: np.ndarray  # An index into `rows`, or OFF_ROW, or LEFT_OUT.
     distance_to_next: np.ndarray  # To the next plant in the row; NaN at a row's end, at a lane and off the rows.
     replant: np.ndarray  # (missing, 2): a point for each missing plant, gap by gap.
+    overgrown: np.ndarray  # (n, 2): places with no counted plant, but under a crown or other foliage.
     uncertain: np.ndarray  # (n, 2): places on bare ground that may have failed, or may never have been sown.
     uncertain_ground: np.ndarray  # Shapely polygons around them.
     planted: int | None  # The number that the user gave, or that follows from the user's density.
     notes: tuple[Note, ...]
+
+    @classmethod
+    def without_rows(cls, count: Count, crop: np.ndarray) -> "Stand":
+        """A stand whose `crop` plants, given by their indices, are all off-row."""
+        centres = np.empty((0, 2)) if count.plants is None else count.plants.centres
+        row_of_plant = np.full(len(centres), LEFT_OUT)
+        row_of_plant[crop] = OFF_ROW
+        shapes, numbers, lengths, points = np.empty(0, object), np.empty(0, int), np.empty(0), np.empty((0, 2))
+        blocks = Blocks(shapes, lengths, lengths, lengths, numbers, numbers)
+        rows = Rows(shapes, numbers, numbers, numbers, numbers, numbers, lengths)
+        gaps = Gaps(np.empty((0, 2, 2)), numbers, numbers, lengths)
+        distances = np.full(len(centres), np.nan)
+        return cls(
+            count.grid, blocks, rows, gaps, centres, row_of_plant, distances, points, points, points, shapes, None, ()
+        )
 
     @property
     def missing(self) -> int | None:
@@ -131,7 +154,30 @@ class Stand:
 
     def zones_below(self, percent: float) -> Zones:
         """The ground where fewer than `percent` of the places have a plant, largest zone first."""
-        return Zones(np.empty(0, object), np.empty(0), np.empty(0, int), np.empty(0, int))
+        if not len(self.replant):
+            return Zones(np.empty(0, object), np.empty(0), np.empty(0, int), np.empty(0, int))
+        scale = pixel_size(self.grid)
+        taken = np.vstack([self.centres[self.row_of_plant >= 0], self.overgrown])
+        spacing = self.plant_spacing or 1
+        outline, plants, missing = poor_zones(
+            as_complex(taken * scale),
+            as_complex(self.replant * scale),
+            self.row_spacing or spacing,
+            spacing,
+            percent / 100,
+        )
+        order = np.argsort(-shapely.area(outline))
+        in_pixels = shapely.transform(outline[order], lambda points: points / scale)
+        return Zones(in_pixels, shapely.area(outline[order]), plants[order], missing[order])
+
+    def to_geodataframe(self) -> Any:
+        """A GeoDataFrame of the replant points, with the numbers of their gap and row. It needs the `geopandas` extra.
+
+        The points are in the scene's CRS, or in pixels if it has none.
+        """
+        gap = self.gap_of_replant
+        columns = {"gap": gap + 1, "row": self.rows.number[self.gaps.row[gap]]}
+        return geodataframe(shapely.points(self.replant), columns, self.grid)
 
 
 def spacing_indices(ratios: np.ndarray) -> dict[str, float | None]:

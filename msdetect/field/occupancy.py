@@ -1,0 +1,109 @@
+"""Which empty places can really be replanted: those on seen ground of their own block, with nothing growing there."""
+
+import numpy as np
+import shapely
+
+from msdetect.field.appearance import looks_like_plants
+from msdetect.field.ground import pixel_size
+from msdetect.field.open_ground import on_open_ground
+from msdetect.field.places import Status
+from msdetect.field.plane import Finder, as_points, sample, unit
+from msdetect.field.planting import Field, Places, PlantedBlock
+from msdetect.imagery.scene import Scene
+
+_RARE = 0.002  # A gap is long if chance makes fewer than this share of the gaps longer.
+_EXAMPLES = 400  # Of plants, and of the ground between rows, from which their looks are learnt.
+
+
+def doubt_open_ground(places: Places, blocks: list[PlantedBlock], field: Field) -> Places:
+    """The places, with long gaps made uncertain where they lie on open ground. Plots leave no such doubt."""
+    is_missing = places.status == Status.MISSING
+    if field.plots is not None or not is_missing.any():
+        return places
+    run = np.cumsum(~(is_missing & np.roll(is_missing, 1) & (places.line == np.roll(places.line, 1))))
+    lengths = np.bincount(run[is_missing], minlength=run[-1] + 1)
+    miss_rate = np.clip(np.count_nonzero(lengths) / len(field.plants), 0.02, 0.9)
+    is_long = is_missing & (lengths[run] > max(2, np.log(_RARE) / np.log(miss_rate)))
+    if not is_long.any():
+        return places
+    planted = np.r_[field.plants, places.position[is_missing & ~is_long]]
+    # More room than one empty row leaves between its neighbours.
+    clearance = max(np.hypot(1.1 * block.row_spacing, block.spacings[0] / 2) for block in blocks)
+    is_long[is_long] = on_open_ground(planted, places.position[is_long], clearance, field.is_seen)
+    return places._replace(status=np.where(is_long, Status.UNCERTAIN, places.status))
+
+
+def check_places(
+    places: Places, blocks: list[PlantedBlock], field: Field, uncertain: Status, scene: Scene | None
+) -> Places:
+    """The places, with the empty ones checked against the sown ground, the crowns and the imagery.
+
+    Uncertain places outside the sown ground get the status `uncertain`.
+    """
+    status = np.where(places.status == Status.UNCERTAIN, uncertain, places.status)
+    if field.sown is not None:
+        bare = np.flatnonzero(status >= Status.UNCERTAIN)
+        shapely.prepare(field.sown)
+        status[bare[shapely.intersects_xy(field.sown, as_points(places.position[bare]))]] = Status.MISSING
+    empty = np.flatnonzero((status == Status.MISSING) | (status == Status.UNCERTAIN))
+    if not len(empty):
+        return places._replace(status=status)
+
+    plants = Finder(field.plants)
+    near = plants.several(places.position[empty], 4)
+    distances = np.abs(field.plants[near] - places.position[empty, None])
+    spacings = np.concatenate([np.minimum(block.spacings, block.row_spacing) for block in blocks])
+    room = spacings[places.kind[empty]]
+    is_covered = (distances < np.maximum(field.radii[near], 0.3 * room[:, None])).any(axis=1)
+    is_sown = field.is_seen(places.position[empty]) & _is_own_ground(places, empty, near[:, 0], room, blocks, field)
+    if field.plots is None:  # On the imagery's very edge, the plants in a line are slivers of a neighbour's row.
+        for way in (1, -1, 1j, -1j):
+            is_sown &= field.is_seen(places.position[empty] + 0.12 * way * room)
+    bare = np.flatnonzero(is_sown & ~is_covered)
+    if scene is not None and len(bare):
+        is_covered[bare] = _shows_foliage(scene, places, empty[bare], blocks, field, plants)
+    status[empty[is_covered]] = np.where(status[empty[is_covered]] == Status.MISSING, Status.OVERGROWN, Status.UNSOWN)
+    status[empty[~is_sown]] = Status.UNSOWN
+    return places._replace(status=status)
+
+
+def _is_own_ground(
+    places: Places, empty: np.ndarray, nearest: np.ndarray, room: np.ndarray, blocks: list[PlantedBlock], field: Field
+) -> np.ndarray:
+    """Whether each empty place is in its own plot, and not among the plants of another block or another row."""
+    position, has_plant = places.position[empty], places.plant >= 0
+    place_of = np.full(len(field.plants), -1)
+    place_of[places.plant[has_plant]] = np.flatnonzero(has_plant)
+    other = place_of[nearest]
+    row_spacing = np.array([block.row_spacing for block in blocks])[places.block[empty]]
+    apart, is_end = np.abs(places.position[other] - position), ~places.is_between[empty]
+    is_close = apart < 0.6 * np.where(places.line[other] == places.line[empty], room, row_spacing)
+    is_foreign = np.where(places.block[other] == places.block[empty], is_close & is_end, is_close | is_end)
+    is_own = ~is_foreign | (other < 0)
+    if field.plots is None:
+        return is_own
+    shapely.prepare(field.plots)
+    is_inside = shapely.intersects_xy(field.plots[places.parcel[empty]], position.real, position.imag)
+    return is_inside & (is_own | (field.plot[nearest] != places.parcel[empty]))
+
+
+def _shows_foliage(
+    scene: Scene, places: Places, empty: np.ndarray, blocks: list[PlantedBlock], field: Field, plants: Finder
+) -> np.ndarray:
+    """Ground is sampled in the rows as well as between them, since a ridge or a film may look unlike the soil."""
+    pairs = np.flatnonzero((places.status[:-1] == Status.PLANT) & (np.diff(places.line) == 0))
+    chosen = pairs[sample(len(pairs), _EXAMPLES)]
+    step = places.position[chosen + 1] - places.position[chosen]
+    in_rows = places.position[chosen] + step / 2
+    between_rows = in_rows + 0.5j * unit(step) * np.array([block.row_spacing for block in blocks])[places.block[chosen]]
+    side = np.median(field.radii) or 0.3 * min(blocks[0].spacings[0], blocks[0].row_spacing)
+    grounds = []
+    for spots in (in_rows, between_rows):
+        near = plants.several(spots, 4)
+        is_clear = (np.abs(field.plants[near] - spots[:, None]) > field.radii[near] + side / 2).all(axis=1)
+        grounds.append(spots[is_clear & field.is_seen(spots)])
+    scale = pixel_size(scene.grid)
+    at_places, at_plants, *at_grounds = (
+        as_points(spots) / scale for spots in (places.position[empty], field.plants[places.plant[chosen]], *grounds)
+    )
+    return looks_like_plants(scene, at_places, at_plants, at_grounds, float(side / scale.mean()))

@@ -1,0 +1,117 @@
+"""How far rows were planted beyond their last plants, and where whole rows have no plants."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from msdetect.field.lines import Lines
+from msdetect.field.plane import masked_median, ranks_in_runs
+
+_WIDE = 1.65  # In row spacings: two rows this far apart have room for another between them.
+_FEWEST_FOR_ALLEYS = 3  # Rows or plots that must agree before their margins are taken for alleys.
+
+
+@dataclass(frozen=True, eq=False)
+class Margins:
+    """What is missing between the plants of some rows (or the rows of some plots) and the edges of their plots."""
+
+    empty: np.ndarray  # (2, n): the number of places at the low and at the high end.
+    usual: np.ndarray  # (2,): how far from each edge the first place lies.
+
+
+def places_to_edges(room: np.ndarray, pitch: np.ndarray, widest_alley: float, miss_rate: float) -> Margins:
+    """`room` is (2, n): from the first and last of some plants, or rows, to the edges. `pitch` is their spacing.
+
+    Room that most have to spare is an alley. It is summed over both ends, since a plot's outline may be shifted.
+    """
+    room = np.nan_to_num(room).clip(0)
+    spare, unit = room.sum(axis=0) - pitch, float(np.median(pitch))
+    usual = np.full(2, unit / 2)
+    if len(spare) >= _FEWEST_FOR_ALLEYS:
+        sides = np.array([_lowest_mode(side, unit) for side in room])
+        alley = _lowest_mode(spare, unit)
+        alley = alley if alley < sides.sum() else sides.sum() - unit  # Hardly any are whole at both ends.
+        if 0 < alley <= widest_alley:
+            usual = sides + (alley + unit - sides.sum()) / 2
+    alley = usual.sum() - unit
+    total = _whole_places((spare - alley) / pitch, 2 * miss_rate)
+    most = np.floor(room / pitch).astype(int)
+    low = np.rint((room[0] - usual[0]) / pitch).astype(int).clip(total - most[1]).clip(0, np.minimum(total, most[0]))
+    return Margins(np.stack([low, np.minimum(total - low, most[1])]), usual)
+
+
+def places_to_neighbours(lines: Lines, spacing: np.ndarray) -> np.ndarray:
+    """(2, lines): the places before and after each line, as far as the lines beside it go."""
+    return _whole_places(shortfalls(lines, spacing), lines.miss_rate(spacing))
+
+
+def shortfalls(lines: Lines, spacing: np.ndarray) -> np.ndarray:
+    """(2, lines): by how many spacings each line starts later, and ends sooner, than the lines beside it."""
+    ends = np.stack([-lines.along[lines.first], lines.along[lines.last]])
+    each = np.arange(len(lines))
+    beside = {away: lines.beside(each, away) for away in (-3, -2, -1, 1, 2, 3)}
+
+    def through(a: int, b: int) -> np.ndarray:
+        """Where a straight edge through the ends of two other lines meets each line."""
+        (first, has_first), (second, has_second) = beside[a], beside[b]
+        apart = np.where(has_first & has_second, lines.level[second] - lines.level[first], np.nan)
+        share = (lines.level - lines.level[first]) / np.where(apart == 0, np.nan, apart)
+        return ends[:, first] + (ends[:, second] - ends[:, first]) * share
+
+    between = np.stack([through(-a, b) for a in (1, 2, 3) for b in (1, 2, 3)], axis=2).reshape(-1, 9)
+    beyond = [through(side * a, side * b) for side in (-1, 1) for a, b in ((1, 2), (1, 3), (2, 3))]
+    outer = np.stack(beyond, axis=2).reshape(-1, 6)
+    nearest = np.fmax(*(np.where(beside[side][1], ends[:, beside[side][0]], np.nan) for side in (-1, 1))).ravel()
+    known = np.isfinite(between).sum(axis=1)
+    # A little beyond the median, since the neighbours may be short too.
+    inner = -np.sort(-between, axis=1)[np.arange(len(known)), known * 3 // 8]
+    edge = np.where(known > 0, inner, np.minimum(masked_median(outer, np.isfinite(outer)), nearest))
+    short = (edge.reshape(2, -1) - ends) / spacing[np.stack([lines.first, lines.last])]
+    return np.nan_to_num(short)
+
+
+@dataclass(frozen=True, eq=False)
+class EmptyRows:
+    """Rows with no plants. Each runs beside a line, its guide."""
+
+    guide: np.ndarray
+    offset: np.ndarray  # From the guide, across the rows.
+    repeats: np.ndarray  # How many rows lie between such strips, if they recur evenly; otherwise 0.
+    width: np.ndarray  # Of its strip, in rows.
+
+
+def rows_between(lines: Lines, row_spacing: float) -> EmptyRows:
+    """The rows that would fit between lines that lie far apart."""
+    apart = np.where(np.diff(lines.parcel) == 0, np.diff(lines.level) / row_spacing, np.inf)
+    breaks = np.flatnonzero(apart >= _WIDE)
+    runs = np.diff(np.r_[-1, breaks, len(lines) - 1])
+    is_strip = np.isfinite(apart[breaks])
+    is_even = is_strip & (runs[:-1] == runs[1:])
+    if is_even.sum() < max(2, 0.7 * is_strip.sum(), (1 + np.sum(~is_strip)) / 2):
+        # Not throughout the block: only three or more alike in succession are a pattern.
+        widths = np.where(is_even, apart[breaks], np.nan)
+        starts = (np.abs(widths[:-2] - widths[1:-1]) < 0.3) & (np.abs(widths[2:] - widths[1:-1]) < 0.3)
+        is_even = np.isin(np.arange(len(breaks)), np.flatnonzero(starts)[:, None] + np.arange(3))
+    guide, repeats = breaks[is_strip], (is_even * runs[1:])[is_strip]
+    rows = np.floor(apart[guide] - _WIDE + 1).astype(int)
+    strip, rank = ranks_in_runs(rows)
+    offset = (rank + 1) * (apart[guide] * row_spacing / (rows + 1))[strip]
+    return EmptyRows(guide[strip], offset, repeats[strip], rows[strip])
+
+
+def _whole_places(short: np.ndarray, miss_rate: float) -> np.ndarray:
+    """Round shortfalls, which are in spacings. A small one may be chance, the more so if other rows overshoot."""
+    overshoot = np.sort(-short[short < 0])
+    error = 1.5 * overshoot[len(overshoot) // 2] if len(overshoot) > 3 else 0
+    least = 0.62 + error**2 * np.log(1 / np.clip(miss_rate, 0.02, 0.5) - 1)
+    return np.where(short >= min(least, 0.62 + 4.5 * error), np.rint(short), 0).astype(int)
+
+
+def _lowest_mode(values: np.ndarray, width: float) -> float:
+    """The middle of the lowest group of values that lie within a width, and are nearly as many as in any other."""
+    ordered = np.sort(values)
+    sizes = np.searchsorted(ordered, ordered + width / 2) - np.searchsorted(ordered, ordered - width / 2)
+    mode = ordered[np.argmax(sizes >= 0.25 * sizes.max())]
+    for _ in range(20):
+        mode = ordered[np.abs(ordered - mode) <= width / 2].mean()
+    return float(mode)
