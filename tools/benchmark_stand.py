@@ -37,9 +37,8 @@ def layouts(first_seed: int = FIRST_SEED, repeats: int = 4) -> None:
             shares.append(right_row_share(pattern.row, stand.row_of_plant))
             totals += found_missing(pattern, replant), len(replant), len(pattern.missing)
         precision, recall = totals[0] / totals[1:]
-        print(
-            f"{layout:9} {missing:7.0%}  {np.mean(shares):9.2%} ({min(shares):.2%})      {precision:9.3f}  {recall:6.3f}"
-        )
+        worst = f"({min(shares):.2%})"
+        print(f"{layout:9} {missing:7.0%}  {np.mean(shares):9.2%} {worst:13} {precision:10.3f}  {recall:6.3f}")
 
 
 def failures(first_seed: int = FIRST_SEED) -> None:
@@ -54,9 +53,8 @@ def failures(first_seed: int = FIRST_SEED) -> None:
             errors.append(len(replant) / len(pattern.missing) - 1)
             totals += found_missing(pattern, replant), len(replant), len(pattern.missing)
         error, (precision, recall) = totals[1] / totals[2] - 1, totals[0] / totals[1:]
-        print(
-            f"{failure:9} {missing:7.0%}  {error:+18.1%} ({max(errors, key=abs):+6.1%})      {precision:9.3f}  {recall:6.3f}"
-        )
+        worst = f"({max(errors, key=abs):+.1%})"
+        print(f"{failure:9} {missing:7.0%}  {error:+18.1%} {worst:13} {precision:10.3f}  {recall:6.3f}")
 
 
 def speed() -> None:
@@ -72,9 +70,8 @@ def speed() -> None:
         started = time.process_time()
         stand = find_stand(count, plots)
         seconds, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        print(
-            f"{count.total:,} plants, {0 if plots is None else len(plots):,} plots: {seconds:.1f} s CPU, {peak:.2f} GB, {stand.missing:,} missing"
-        )
+        task = f"{count.total:,} plants, {0 if plots is None else len(plots):,} plots"
+        print(f"{task}: {seconds:.1f} s CPU, {peak:.2f} GB, {stand.missing:,} missing")
 
 
 def thinned(counts: list[Count], repeats: int = 3) -> None:

@@ -29,8 +29,8 @@ def doubt_open_ground(places: Places, blocks: list[PlantedBlock], field: Field) 
     planted = np.r_[field.plants, places.position[is_missing & ~is_long]]
     # More room than one empty row leaves between its neighbours.
     clearance = max(np.hypot(1.1 * block.row_spacing, block.spacings[0] / 2) for block in blocks)
-    is_long[is_long] = on_open_ground(planted, places.position[is_long], clearance, field.is_seen)
-    return places._replace(status=np.where(is_long, Status.UNCERTAIN, places.status))
+    is_open = on_open_ground(planted, places.position[is_long], clearance, field.is_seen)
+    return places._replace(status=np.where(np.isin(run, run[is_long][is_open]), Status.UNCERTAIN, places.status))
 
 
 def check_places(

@@ -40,4 +40,4 @@ def on_open_ground(
     is_long[0] = False
     is_open = cv2.resize(is_long[labels].view(np.uint8), None, fx=step, fy=step, interpolation=cv2.INTER_NEAREST)
     away = cv2.distanceTransform(1 - (is_open[:height, :width] & (is_free == 2)), cv2.DIST_L2, 3)
-    return away[y[len(planted) :], x[len(planted) :]] * cell < 0.8 * clearance
+    return away[y[len(planted) :], x[len(planted) :]] * cell < 0.4 * clearance

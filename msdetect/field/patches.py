@@ -86,7 +86,7 @@ def _score(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @cache
 def _kernel() -> np.ndarray:
-    """What a pair in each ring and sector adds to each direction. The last ring, which is out of reach, adds nothing."""
+    """What a pair in each ring and sector adds to each direction. The last ring is out of reach."""
     radii = (np.arange(_RINGS + 1) + 0.5) * _REACH / _RINGS
     kernel = in_line(radii[:, None, None] * np.exp(1j * (ANGLES[:, None] - ANGLES)))
     kernel -= kernel.mean(axis=2, keepdims=True)

@@ -192,7 +192,7 @@ def _places_within(outlines: np.ndarray, lines: Lines, spacing: np.ndarray) -> n
 
 
 def _rows_beyond(outer: np.ndarray, rows: np.ndarray, row_spacing: float) -> tuple[np.ndarray, np.ndarray]:
-    """The guides and offsets of some rows below the first of the `outer` lines and above the second. Both are (2, n)."""
+    """The guides and offsets of rows below the first of the `outer` lines and above the second. Both are (2, n)."""
     edge, rank = ranks_in_runs(rows.ravel())
     return outer.ravel()[edge], (rank + 1) * row_spacing * np.where(edge < outer.shape[1], -1, 1)
 

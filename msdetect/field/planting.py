@@ -19,7 +19,8 @@ from msdetect.field.tracing import trace_rows
 _LEAST_IN_ROWS = 0.5  # Of a block's plants. Fewer is a scatter with a few lines in it.
 _WEEDY = 0.995  # With fewer of its plants in rows than this, a block has weeds.
 _FEWEST_IN_SHARED_PLOT = 30  # Plants of a second block. Fewer are taken for strays of the plot's main block.
-_STRETCH = 0.75, 1.2  # How far a number planted may change the spacing that the plants show.
+_MOST_STRETCH = 1.2  # A number planted may widen the spacing that the plants show by this much, or narrow it:
+_LEAST_STRETCH = (0.12, 0.25), (0.92, 0.75)  # by little where they stand evenly, and by more as their error grows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +96,9 @@ def stretch_to_numbers(blocks: list[PlantedBlock], planted: np.ndarray, doubtful
     standing = np.concatenate([plot[block.planting.lines.line] for plot, block in zip(plots, blocks)])
     wanted = planted - np.bincount(standing, minlength=len(planted))
     ratio, status = (np.concatenate([getattr(b.planting.spans, name) for b in blocks]) for name in ("ratio", "status"))
-    is_used = (status <= doubtful) & (ratio > 1.5 * _STRETCH[0])
+    errors = ratio[(ratio > 1) & (ratio < 1.5)] - 1
+    least = np.interp(np.sqrt(errors @ errors / max(len(errors), 1)), *_LEAST_STRETCH)
+    is_used = (status <= doubtful) & (ratio > 1.5 * least)
     ratio, plot = ratio[is_used], np.concatenate(of_spans)[is_used]
 
     def surplus(stretch: np.ndarray) -> np.ndarray:
@@ -103,7 +106,7 @@ def stretch_to_numbers(blocks: list[PlantedBlock], planted: np.ndarray, doubtful
 
     near = np.ones(len(planted))
     sign = np.sign(surplus(near))
-    far = np.select([sign < 0, sign > 0], _STRETCH, 1)
+    far = np.select([sign < 0, sign > 0], [least, _MOST_STRETCH], 1)
     for _ in range(14):
         middle = (near + far) / 2
         is_enough = surplus(middle) * sign <= 0

@@ -27,7 +27,11 @@ class RowAxes:
         self._along = unit(np.gradient(self._nodes, axis=1))
         # Under a centre pivot, a line would pass the same plants again after a full turn.
         turn = np.unwrap(np.angle(self._along), axis=1)
-        self._usable = np.flatnonzero(np.abs(turn - turn[:, [int(-self._first.real)]]) <= np.pi)
+        is_first_turn = np.abs(turn - turn[:, [int(-self._first.real)]]) <= np.pi
+        # Lines that start outside the plants have little to follow, and may run into others.
+        apart = np.abs((np.diff(self._nodes, axis=0) / self._along[1:]).imag) / self._step
+        is_apart = np.abs(np.r_[apart, apart[-1:]] - 1) + np.abs(np.r_[apart[:1], apart] - 1) < 0.8
+        self._usable = np.flatnonzero(is_first_turn & is_apart)
         self._finder = Finder(self._nodes.ravel()[self._usable])
 
     def straighten(self, positions: np.ndarray) -> np.ndarray:

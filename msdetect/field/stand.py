@@ -166,6 +166,7 @@ def _with_rows(stand: Stand, members: np.ndarray, places: Places, blocks: list[P
         blocks=tables.blocks(),
         rows=tables.rows(has_plots),
         gaps=tables.gaps(),
+        traced_rows=sum(len(np.unique(block.track)) for block in blocks),
         row_of_plant=row_of_plant,
         distance_to_next=distances,
         replant=tables.points(Status.MISSING),

@@ -93,6 +93,7 @@ class Stand:
     overgrown: np.ndarray  # (n, 2): places with no counted plant, but under a crown or other foliage.
     uncertain: np.ndarray  # (n, 2): places on bare ground that may have failed, or may never have been sown.
     uncertain_ground: np.ndarray  # Shapely polygons around them.
+    traced_rows: int  # The number of rows with plants, where one that runs through several plots counts once.
     planted: int | None  # The number that the user gave, or that follows from the user's density.
     notes: tuple[Note, ...]
 
@@ -108,7 +109,20 @@ class Stand:
         gaps = Gaps(np.empty((0, 2, 2)), numbers, numbers, lengths)
         distances = np.full(len(centres), np.nan)
         return cls(
-            count.grid, blocks, rows, gaps, centres, row_of_plant, distances, points, points, points, shapes, None, ()
+            count.grid,
+            blocks,
+            rows,
+            gaps,
+            centres,
+            row_of_plant,
+            distances,
+            points,
+            points,
+            points,
+            shapes,
+            0,
+            None,
+            (),
         )
 
     @property

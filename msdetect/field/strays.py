@@ -21,7 +21,7 @@ def chance_lines(lines: Lines, spacing: np.ndarray, row_spacing: float) -> np.nd
 
 
 def stray_ends(lines: Lines, spacing: np.ndarray) -> np.ndarray:
-    """The last plants of lines that stand after a gap, beyond the ends of the lines beside them: weeds on a headland."""
+    """The last plants of lines that stand after a gap, beyond the lines beside them: weeds on a headland."""
     ends = np.stack([lines.first, lines.last])
     gaps = lines.distances[ends - np.array([[0], [1]])] / spacing[ends]
     return ends[(gaps > 1.5) & (shortfalls(lines, spacing) < -np.maximum(0.9, gaps / 3))]

@@ -69,12 +69,16 @@ def test_lanes_between_blocks_of_slanting_rows_are_not_gaps(seed, size):
 
 def test_a_block_across_the_rows_is_no_gap_in_them():
     block = lattice(1.1, 0.5, 20, 50, 0.03)
-    headland = lattice(1.1, 0.5, 5, 43, 0.03)[:, ::-1] + (25.6, 0)
+    headland = lattice(1.1, 0.5, 5, 43, 0.03)[:, ::-1] + np.array([25.6, 0])
     assert stand_in(np.vstack([block, headland, block + np.array([31.1, 0])])).missing < 5
 
 
 def test_walkways_between_small_beds_are_neither_missing_nor_uncertain():
-    beds = [lattice(0.3, 0.28, 4, 4, 0.01) + (1.7 * i, 1.85 * j + 0.3 * (i == 2)) for i in range(3) for j in range(2)]
+    beds = [
+        lattice(0.3, 0.28, 4, 4, 0.01) + np.array([1.7 * i, 1.85 * j + 0.3 * (i == 2)])
+        for i in range(3)
+        for j in range(2)
+    ]
     stand = stand_in(np.delete(np.vstack(beds), [4, 8, 13, 93], axis=0))
     assert (stand.missing, len(stand.uncertain)) == (4, 0)
 

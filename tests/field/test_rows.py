@@ -26,7 +26,11 @@ def test_rows_and_missing_plants_are_found(layout, crop):
 
 def test_each_block_has_its_own_direction_and_spacings():
     turn = np.array([[np.cos(0.5), np.sin(0.5)], [-np.sin(0.5), np.cos(0.5)]])
-    parts = lattice(1, 0.3, 20, 60), lattice(1.4, 0.5, 14, 40) + (22, 0), lattice(0.8, 0.4, 12, 30) @ turn + (5, 24)
+    parts = (
+        lattice(1, 0.3, 20, 60),
+        lattice(1.4, 0.5, 14, 40) + np.array([22, 0]),
+        lattice(0.8, 0.4, 12, 30) @ turn + (5, 24),
+    )
     stand = stand_in(np.vstack(parts))
     assert stand.missing == 0
     assert stand.blocks.row_spacing == pytest.approx([1, 1.4, 0.8], rel=0.02)
@@ -36,7 +40,7 @@ def test_each_block_has_its_own_direction_and_spacings():
 
 @pytest.mark.parametrize("start", [18.3, 22])
 def test_a_change_of_plant_spacing_along_the_rows_is_no_gap(start):
-    stand = stand_in(np.vstack([lattice(1, 0.3, 15, 60), lattice(1, 0.6, 15, 30) + (start, 0)]))
+    stand = stand_in(np.vstack([lattice(1, 0.3, 15, 60), lattice(1, 0.6, 15, 30) + np.array([start, 0])]))
     assert (stand.missing, len(stand.uncertain)) == (0, 0)
     assert stand.blocks.plant_spacing == pytest.approx([0.3, 0.6], rel=0.02)
 
