@@ -27,11 +27,7 @@ class RowAxes:
         self._along = unit(np.gradient(self._nodes, axis=1))
         # Under a centre pivot, a line would pass the same plants again after a full turn.
         turn = np.unwrap(np.angle(self._along), axis=1)
-        is_first_turn = np.abs(turn - turn[:, [int(-self._first.real)]]) <= np.pi
-        # Lines that start outside the plants have little to follow, and may run into others.
-        apart = np.abs((np.diff(self._nodes, axis=0) / self._along[1:]).imag) / self._step
-        is_apart = np.abs(np.r_[apart, apart[-1:]] - 1) + np.abs(np.r_[apart[:1], apart] - 1) < 0.8
-        self._usable = np.flatnonzero(is_first_turn & is_apart)
+        self._usable = np.flatnonzero(np.abs(turn - turn[:, [int(-self._first.real)]]) <= np.pi)
         self._finder = Finder(self._nodes.ravel()[self._usable])
 
     def straighten(self, positions: np.ndarray) -> np.ndarray:
@@ -40,7 +36,12 @@ class RowAxes:
         line, station = np.divmod(node, self._nodes.shape[1])
         along = self._along.ravel()[node]
         straight = (station + 1j * line + self._first) * self._step + (positions - self._nodes.ravel()[node]) / along
-        return straight + (positions - self.to_ground(straight)) / along
+        rough = np.arange(len(positions))
+        for _ in range(6):  # On a bend, the nodes of neighbouring lines are not abreast.
+            error = (positions[rough] - self.to_ground(straight[rough])) / along[rough]
+            straight[rough] += error
+            rough = rough[np.abs(error) > 0.01 * self._block.row_spacing]
+        return straight
 
     def to_ground(self, straight: np.ndarray) -> np.ndarray:
         """The inverse of `straighten`. Beyond the mesh, rows run straight on."""

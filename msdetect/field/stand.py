@@ -91,11 +91,13 @@ def check_spacings(
             raise InputError(f"{option} {metres:g} is not a spacing in metres. Give 0.76 for 76 cm or 30 inches.")
     if density is not None and not 10 <= density <= 1e7:
         raise InputError(f"No crop is planted at {density:g} plants per hectare. Check the target density's unit.")
-    if (row_spacing or plant_spacing or density) and count.grid.pixel_metres is None:
-        raise InputError(
-            f"{count.source} has no scale, so a spacing or density in metres cannot be used. Count a georeferenced "
-            "mosaic, or leave the option out and the spacing will be measured in pixels."
-        )
+    given = {"--row-spacing is in metres": row_spacing, "--plant-spacing is in metres": plant_spacing}
+    for need, value in (given | {"--target-density is per area": density}).items():
+        if value is not None and count.grid.pixel_metres is None:
+            raise InputError(
+                f"{need}, but {count.source} has no scale. Count a georeferenced mosaic, or leave the option out "
+                "and the spacing will be measured in pixels."
+            )
 
 
 def _numbers_planted(planted: int | np.ndarray | None, plots: Plots | None) -> np.ndarray | None:
