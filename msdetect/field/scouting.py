@@ -20,6 +20,7 @@ _CELLS = 28  # Along each side of a photograph.
 _MIN_SHARE_INSIDE = 0.25  # A photograph with less of its ground in the field does not stand for the ground around it.
 _BARE_SHARE = 0.5  # Ground with less than this share of the field's density lies beyond the crop.
 _NEIGHBOURS = 4
+_ONE_FIELD_DEGREES = 0.2  # About 20 km.
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +100,11 @@ class Scouting:
 def is_placed_photograph(count: Count) -> bool:
     """Whether it is the count of a photograph with a scale and a GPS position, as scouting needs."""
     return bool(count.details.get("is_photograph")) and count.grid.is_on_earth
+
+
+def is_one_field(positions: np.ndarray) -> bool:
+    """Whether photographs at these (n, 2) longitudes and latitudes are near enough to each other to be of one field."""
+    return bool(np.ptp(positions, axis=0).max() <= _ONE_FIELD_DEGREES)
 
 
 def scout(counts: Sequence[Count], boundary: Areas | None = None) -> Scouting:

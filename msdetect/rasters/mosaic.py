@@ -32,7 +32,9 @@ class Mosaic(Raster):
             raise InputError(f"The tiles in {path} span {self.grid.width} × {self.grid.height} pixels. Give fewer.")
         self._fullest = fullest = max(tiles, key=lambda tile: tile.path.stat().st_size)
         self.descriptions, self.colours, self.dtypes = fullest.descriptions, fullest.colours, fullest.dtypes
-        self.tags, self.nodata, self.block = fullest.tags, fullest.nodata, fullest.block
+        self.tags, self.nodata = fullest.tags, fullest.nodata
+        is_decoded_whole = fullest.orientation is not None
+        self.block = (fullest.grid.width, fullest.grid.height) if is_decoded_whole else fullest.block
 
     @property
     def may_have_gaps(self) -> bool:

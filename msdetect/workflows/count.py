@@ -25,7 +25,7 @@ from msdetect.core.project import Project
 from msdetect.counting.cluster import cluster_runner, connected
 from msdetect.counting.resume import Resumable
 from msdetect.field.ground import SQUARE_METRES
-from msdetect.field.scouting import GPS_REACH, Sample, estimate, is_placed_photograph
+from msdetect.field.scouting import GPS_REACH, Sample, estimate, is_one_field, is_placed_photograph
 from msdetect.formats.shapes import as_areas
 from msdetect.imagery.left_out import LeftOut, note_left_out
 from msdetect.imagery.opening import Source
@@ -46,7 +46,6 @@ from msdetect.workflows.running import workflow
 from msdetect.workflows.scaling import with_scale
 
 _SMALL_PIXELS = 6e6  # Scenes this small cannot fill the cores alone, so several run at once.
-_ONE_FIELD_DEGREES = 0.2  # About 20 km. Photographs further apart are not of one field.
 
 
 class SceneResult(TypedDict):
@@ -214,8 +213,8 @@ class _Batch:
     def scout(self, done: list[_Counted]) -> ScoutingResult | None:
         """Estimate the field of the photographs among these scenes, and write its folder."""
         photographs = [one for one in done if one.sample]
-        positions = [(one.result["longitude"], one.result["latitude"]) for one in photographs]
-        if not photographs or len(self.sources) == 1 or np.ptp(positions, axis=0).max() > _ONE_FIELD_DEGREES:
+        positions = np.array([(one.result["longitude"], one.result["latitude"]) for one in photographs])
+        if not photographs or len(self.sources) == 1 or not is_one_field(positions):
             if self.options.min_stand:
                 warn("min-stand-unused", "--min-stand applies only to a flight of photographs with GPS.")
             return None
