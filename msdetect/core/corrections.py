@@ -1,12 +1,13 @@
 """Plants that a person added to a count or removed from it, kept so that they hold for any later count."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from msdetect.core.clusters import join_pairs
+from msdetect.core.grid import Window
 from msdetect.core.plants import Plants
 
 _SAME_PLACE = 0.05  # Pixels. Stored positions are rounded less than this.
@@ -38,11 +39,29 @@ class Corrections:
         partner = _partners(before, after, _SAME_PLACE)
         is_kept = partner >= 0
         is_kept[is_kept] = before.class_names[is_kept] == after.class_names[partner[is_kept]]
-        added, removed, kept = (
-            after[~np.isin(np.arange(len(after)), partner[is_kept])],
-            before[~is_kept],
-            before[is_kept],
+        return cls._beside(before[is_kept], after[~np.isin(np.arange(len(after)), partner[is_kept])], before[~is_kept])
+
+    @classmethod
+    def among(cls, plants: Plants, added: Plants, removed: Plants) -> "Corrections":
+        """Marks made while `plants` were shown. Making the same marks again changes nothing."""
+        return cls._beside(without(plants, Plants.join([added, removed])), added, removed)
+
+    @classmethod
+    def to_match(cls, plants: Plants, window: Window, checked: Plants) -> "Corrections":
+        """What gives a window the `checked` plants and no others. The boxes of those may be cut off at its edges."""
+        plants = plants[((plants.boxes[:, :2] <= window[2:]) & (plants.boxes[:, 2:] >= window[:2])).all(axis=1)]
+        shown = clipped(plants, window)
+        partner = _partners(checked, shown, _reach(shown))
+        is_found = partner >= 0
+        is_found[is_found] = (checked.class_names[is_found] == plants.class_names[partner[is_found]]) | ~np.isin(
+            checked.class_names[is_found], plants.names
         )
+        is_inside = ((plants.centres >= window[:2]) & (plants.centres < window[2:])).all(axis=1)
+        is_wrong = is_inside & ~np.isin(np.arange(len(plants)), partner[is_found])
+        return cls._beside(plants[~is_wrong], checked[~is_found], plants[is_wrong])
+
+    @classmethod
+    def _beside(cls, kept: Plants, added: Plants, removed: Plants) -> "Corrections":
         marks = Plants.join([added, removed])
         return cls(added, removed, kept[np.unique(_near_pairs(kept, marks, 2 * _reach(marks))[0])])
 
@@ -52,10 +71,10 @@ class Corrections:
     def followed_by(self, later: "Corrections") -> "Corrections":
         """Both. Where they mark the same place, the later one holds."""
         changed = Plants.join([later.added, later.removed])
-        added = Plants.join([_without(self.added, changed), later.added])
-        removed = Plants.join([_without(self.removed, changed), later.removed])
-        neighbours = Plants.join([_without(self.neighbours, later.neighbours), later.neighbours])
-        return Corrections(added, removed, _without(neighbours, Plants.join([added, removed])))
+        added = Plants.join([without(self.added, changed), later.added])
+        removed = Plants.join([without(self.removed, changed), later.removed])
+        neighbours = Plants.join([without(self.neighbours, later.neighbours), later.neighbours])
+        return Corrections(added, removed, without(neighbours, Plants.join([added, removed])))
 
     def apply(self, plants: Plants) -> tuple[Plants, ByHand]:
         """The corrected plants. Where the model has found an added plant itself, the person's mark stands for it."""
@@ -67,12 +86,18 @@ class Corrections:
         return corrected, ByHand(len(self.added) - found_itself, int(is_replaced.sum()) - found_itself)
 
 
+def without(plants: Plants, others: Plants) -> Plants:
+    """The plants that do not stand exactly where one of the others does."""
+    return plants[_partners(plants, others, _SAME_PLACE) < 0]
+
+
+def clipped(plants: Plants, window: Window) -> Plants:
+    """The plants with their boxes cut off at the window's edges."""
+    return replace(plants, boxes=np.clip(plants.boxes, np.tile(window[:2], 2), np.tile(window[2:], 2)))
+
+
 def _reach(marks: Plants) -> np.ndarray:
     return np.maximum(_REACH * marks.sizes.mean(axis=1), _SAME_PLACE)
-
-
-def _without(plants: Plants, others: Plants) -> Plants:
-    return plants[_partners(plants, others, _SAME_PLACE) < 0]
 
 
 def _near_pairs(plants: Plants, marks: Plants, reach: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
