@@ -78,6 +78,14 @@ def test_a_seed_gives_the_same_pixels_and_force_leaves_other_files(field, tmp_pa
         assert np.array_equal(first.read(), second.read())
 
 
+def test_a_mission_replaces_the_photographs_of_an_earlier_one(tmp_path):
+    close = simulate(tmp_path, size=15, mission=0.5)
+    apart = simulate(tmp_path, size=15, mission=0, force=True)
+    assert close["photographs"] > apart["photographs"] == len(list(Path(apart["photos"]).iterdir()))
+    assert apart["field_truth"] == apart["truth"] + apart["labelled"]
+    assert Path(apart["boundary"]).is_file()
+
+
 def test_an_interrupted_run_leaves_nothing(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -91,11 +99,12 @@ def test_an_interrupted_run_leaves_nothing(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"crop": "rice"}, "--crop tobacco"),
+        ({"crop": "rice"}, "tobacco.*soybean"),
         ({"stage": 6}, "from 1 to 5"),
         ({"size": 5000}, "from 15 to 175"),
         ({"size": float("nan")}, "from 15 to 175"),
         ({"seed": -1}, "--seed"),
+        ({"crop": "soybean", "mission": 0}, "--crop tobacco"),
         ({"plots": 10}, "--crop soybean"),
         ({"crop": "soybean", "plots": 1}, "from 5 to 2000"),
         ({"crop": "soybean", "size": 20}, "--crop tobacco"),
