@@ -1,24 +1,26 @@
-"""Train the starter models, on simulated crops only.
+"""Train a starter model further, on new simulated scenes only.
 
-python tools/train_starter.py msdetect/starter.msd               # six minutes on an H200 with 16 cores
-python tools/train_starter.py msdetect/starter-slim.msd --slim   # goes on from the first; ten minutes on one core
+python tools/train_starter.py msdetect/starter.msd better.msd
+
+A step takes about 0.2 s on one core. An interrupted run goes on where it stopped.
 """
 
 import argparse
-import multiprocessing
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 
 from msdetect.cli.common import running
 from msdetect.core.bands import COLOUR, NARROW
-from msdetect.core.model import SLIM, WEIGHTS, Card, Model, read_model, write_model
+from msdetect.core.model import WEIGHTS, Card, Model, load_model, write_model
+from msdetect.core.parallel import ordered_map
+from msdetect.core.plants import Plants
 from msdetect.counting.torch_runtime import TorchRuntime
-from msdetect.imagery.brightness import tones_of
-from msdetect.networks.weights import build, serialise, transfer
+from msdetect.imagery.brightness import Tones
+from msdetect.imagery.scene import Pixels
+from msdetect.networks.weights import restore, serialise
 from msdetect.simulation.variety import random_scene
 from msdetect.training.augment import Augmenter
 from msdetect.training.calibration import calibrate_detector
@@ -30,49 +32,57 @@ from msdetect.training.samples import Sample
 BANDS = COLOUR + NARROW
 # The bands that users have, as often as they are likely to have them.
 SUBSETS = [
-    *[COLOUR] * 11,
+    *[COLOUR] * 19,
     *[("R", "G", "NIR"), (*COLOUR, "NIR"), (*COLOUR, "NG", "NR", "RE", "NIR")] * 2,
     *[BANDS, NARROW, NARROW[1:], ("NIR",), ("NG",), ("NR",), ("RE",)],
 ]
-FULL = Recipe(
-    "yolov8n", steps=3776, minutes=None, batch=128, crop=160, rate=8e-3, jitter=1.3, near_plants=0.5, wide_finish=0.0
-)
-SLIMMED = replace(FULL, arch=SLIM, steps=1800, batch=32, crop=96, rate=2e-3)
-SCENES = {FULL: 6000, SLIMMED: 520}
+RECIPE = Recipe(batch=24, crop=128, rate=3e-3, zoom=1.2, jitter=1.1, near_plants=0.0, wide_finish=0.0)
+SIDE = 320  # Of a scene, in pixels.
 FIRST_SEED = 1_000_000  # Far from any seed that a test or benchmark uses.
 PLANT_PIXELS = (19.0, 21.0)  # The size to which `count --model starter` brings plants.
+HELD_OUT = 100  # Scenes on which the thresholds are chosen.
+CLOSE_UP_EVERY = 23  # One scene in so many is far too close and has no labels, so that a leaf is not taken for a plant.
 
 
 def simulated_sample(seed: int) -> Sample:
-    pixels, plants = random_scene(seed)
-    tones = tones_of(dict(zip(BANDS, pixels[:, ::4, ::4].reshape(len(BANDS), -1))))
-    data = np.stack([tones[band].apply(plane) for band, plane in zip(BANDS, pixels)])
+    if seed % CLOSE_UP_EVERY == 0:
+        pixels, _ = random_scene(seed, SIDE, zoom=np.random.default_rng([seed, 1]).uniform(4.5, 8))
+        plants = Plants.from_boxes()
+    else:
+        pixels, plants = random_scene(seed, SIDE)
+    data = Tones(BANDS).apply(Pixels(pixels, None))
     return Sample(data, np.ones(data.shape[1:], bool), plants)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("start", type=Path, help="the model to go on from")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--slim", action="store_true")
+    parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--minutes", type=float, help="end the run after this long, if that is sooner")
+    parser.add_argument("--scenes", type=int, default=2500)
+    parser.add_argument("--rate", type=float, default=RECIPE.rate)
     options = parser.parse_args()
-    recipe = SLIMMED if options.slim else FULL
-    with multiprocessing.Pool(initializer=cv2.setNumThreads, initargs=(1,)) as pool:
-        samples = pool.map(simulated_sample, range(FIRST_SEED, FIRST_SEED + SCENES[recipe]), chunksize=8)
-    held_out = min(100, len(samples) // 12)
+    start = load_model(options.start)
+    recipe = replace(RECIPE, arch=start.card.arch, steps=options.steps, minutes=options.minutes, rate=options.rate)
+    scenes_before, steps_before = (int(start.card.training[key]) for key in ("scenes", "steps"))
+
+    first = FIRST_SEED + scenes_before + HELD_OUT  # Every run gets scenes that the model has not seen.
+    held_out = list(ordered_map(simulated_sample, range(FIRST_SEED, FIRST_SEED + HELD_OUT)))
+    samples = list(ordered_map(simulated_sample, range(first, first + options.scenes)))
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    card = Card(arch=recipe.arch, bands=BANDS)
-    torch.manual_seed(0)
-    network = build(card).to(device)
-    if options.slim:
-        transfer(network, BANDS, read_model("starter"))
-    crops = Cropper(samples[held_out:], recipe, Augmenter(BANDS, recipe.jitter, SUBSETS, device), device)
+    network = restore(start).to(device)
+    crops = Cropper(samples, recipe, Augmenter(BANDS, recipe.jitter, SUBSETS, device), device)
+    state = options.output.with_suffix(".unfinished")
     with running():
-        run = fit(network, crops, recipe)
-    card = calibrate_detector(card, TorchRuntime(network), samples[:held_out])
+        run = fit(network, crops, recipe, seed=steps_before, state=state)
+
+    card = calibrate_detector(Card(arch=recipe.arch, bands=BANDS), TorchRuntime(network), held_out)
     print(f"{run.steps} steps. On held-out simulated scenes: {card.validation}")
-    history = {"data": "simulated crops", "scenes": len(samples) - held_out, "steps": run.steps}
+    history = {"data": "simulated crops", "scenes": scenes_before + len(samples), "steps": steps_before + run.steps}
     card = card.with_changes(validation=None, typical_score=None, plant_pixels=PLANT_PIXELS, training=history)
     write_model(Model("starter", card, {WEIGHTS: serialise(network, half=True)}), options.output)
+    state.unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

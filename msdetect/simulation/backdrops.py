@@ -1,14 +1,12 @@
-"""Random ground for random scenes: soil, film, residue, weeds and buildings."""
+"""Random ground for random scenes: soil, film, residue and buildings."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
 from msdetect.simulation import spectra
-from msdetect.simulation.facets import Blade, Facets, blades, litter
-from msdetect.simulation.habits import BUSH, DICOT, GRASS, ROSETTE, Habit, grow
+from msdetect.simulation.facets import Blade, Facets, blades, discs, litter
 from msdetect.simulation.rows import Rows, off_line
 from msdetect.simulation.spectra import log_uniform
 from msdetect.simulation.surface import Surface
@@ -23,8 +21,8 @@ def paint_soil(rng: Generator, surface: Surface, rows: Rows, soil: np.ndarray) -
         surface.cover(np.clip(surface.noise(rng.uniform(80, 400), rough=True), 0, 1), other)
     grain = surface.noise(rng.uniform(1.5, 4))
     tone = rng.uniform(0.03, 0.2) * surface.noise(log_uniform(rng, 25, 200), rough=True) + rng.uniform(0, 0.14) * grain
-    lumps = log_uniform(rng, 2.5, 9)
-    surface.relief += np.abs(surface.noise(lumps)) * (lumps * log_uniform(rng, 0.02, 0.3))
+    lumps = log_uniform(rng, 2.5, 14)
+    surface.relief += np.abs(surface.noise(lumps)) * (lumps * log_uniform(rng, 0.02, 0.33))
     if rng.random() < 0.6:  # Furrows, and the streaks that a harrow leaves.
         ridges = np.cos(across * (2 * np.pi / rows.spacing))
         surface.relief *= 1 + rng.uniform(-0.3, 0.9) * ridges
@@ -48,9 +46,18 @@ def paint_mulch(rng: Generator, surface: Surface, rows: Rows, plant_width: float
     if rng.random() < 0.2:
         film = (spectra.BLACK_FILM, spectra.BLACK_FILM, spectra.WHITE_FILM, spectra.SILVER_FILM)[rng.integers(4)]
         lay_film(surface, rows, off, rows.spacing * rng.uniform(0.25, 0.42), film, rng.uniform(0.6, 1))
-    elif rng.random() < 0.15:
+    elif rng.random() < 0.25:
         line = np.abs(off - plant_width * rng.uniform(0, 0.3))
         surface.cover(surface.within(line, rng.uniform(0.4, 1)), spectra.BLACK_FILM)
+
+
+def planting_holes(rng: Generator, places: np.ndarray, soil: np.ndarray, plant_width: float) -> Facets:
+    """Holes in film, or wet soil, at every place that was planted, whether or not its plant lives."""
+    count = len(places)
+    diameters = plant_width * rng.uniform(0.4, 0.9) * rng.lognormal(0, 0.15, count)
+    return discs(
+        rng, places, diameters, np.zeros(count), spectra.varied(rng, soil * rng.uniform(0.4, 1), count, 0.1, 0)
+    )
 
 
 def lay_film(
@@ -72,9 +79,11 @@ def paint_turf(surface: Surface, share: np.ndarray, colour: np.ndarray, grain: f
 def debris(rng: Generator, side: int, rows: Rows, soil: np.ndarray, heavy: bool, tallest: float) -> list[Facets]:
     """Clods, stones, straw and marker stakes. `heavy` is the residue of a field that was not tilled."""
 
+    clearing = -rng.uniform(0.3, 1) if heavy else rng.uniform(-0.8, 0.8)  # A planter sweeps residue off the rows.
+
     def places(per_pixel: float) -> np.ndarray:
         points = rng.uniform(-20, side + 20, (int(side**2 * min(per_pixel, _MOST_PIECES)), 2))
-        banding = rng.uniform(-0.8, 0.8) * np.cos(2 * np.pi * rows.from_ground(*points.T)[1] / rows.spacing)
+        banding = clearing * np.cos(2 * np.pi * rows.from_ground(*points.T)[1] / rows.spacing)
         return points[rng.random(len(points)) < 1 + banding]
 
     strew = partial(litter, rng, tallest=tallest)
@@ -85,7 +94,7 @@ def debris(rng: Generator, side: int, rows: Rows, soil: np.ndarray, heavy: bool,
     if rng.random() < 0.25:
         size = rng.uniform(2, 9)
         parts.append(strew(places(log_uniform(rng, 1e-4, 2e-3)), spectra.STONE, size, size * 0.7, taper=0.4))
-    straw = (spectra.STRAW / spectra.STRAW[1]) ** rng.uniform(0.4, 1.5) * min(0.45, soil[1] * rng.uniform(1.5, 3.8))
+    straw = (spectra.STRAW / spectra.STRAW[1]) ** rng.uniform(0.2, 1.4) * min(0.45, soil[1] * rng.uniform(1.4, 4.5))
     if heavy or rng.random() < 0.5:
         amount = log_uniform(rng, 0.008 if heavy else 0.001, 0.025)
         parts.append(strew(places(amount), straw * 0.75, rng.uniform(3, 14 if heavy else 8), rng.uniform(0.2, 1.4)))
@@ -93,34 +102,13 @@ def debris(rng: Generator, side: int, rows: Rows, soil: np.ndarray, heavy: bool,
     if heavy:
         heading = rows.angle if rng.random() < 0.5 else None
         for length, width, taper in ((rng.uniform(25, 60), rng.uniform(2, 5), 0.05), (rng.uniform(12, 26), 5, 0.35)):
-            stalks = places(log_uniform(rng, 2e-4, 4e-3))
+            stalks = places(log_uniform(rng, 6e-4, 1.1e-2))
             parts.append(strew(stalks, straw, length, width, taper=taper, heading=heading))
     if rng.random() < 0.2:
         blue, red = rng.permutation([0.03, 0.6])
         paint = spectra.spectrum(blue, rng.uniform(0.03, 0.15), red, 0.5, 0.5)
         parts.append(strew(places(3e-5), paint, 14, 4))
     return parts
-
-
-def weeds(rng: Generator, side: int, crop: Habit, width: float, colour: np.ndarray) -> list[Facets]:
-    """Plants far smaller than the crop, alone and in patches, of another habit."""
-    parts = []
-    others = [habit for habit in (GRASS, DICOT, ROSETTE) if habit.turn != crop.turn or habit.longest != crop.longest]
-    for _ in range(rng.integers(1, 3)):
-        habit = replace(others[rng.integers(len(others))], blade=Blade(), leaves=(3, 6), midrib=0, scatter=1)
-        count = int(side**2 * log_uniform(rng, 4e-5, 1.5e-3))
-        places = rng.uniform(0, side, (count, 2))
-        if rng.random() < 0.6:
-            places = places[rng.integers(0, 1 + count // 25, count)] + rng.normal(0, rng.uniform(8, 40), (count, 2))
-        widths = width * rng.uniform(0.12, rng.uniform(0.2, 0.42), count)
-        parts.append(grow(rng, habit, places, widths, np.sqrt(colour * spectra.random_leaf(rng)))[0])
-    return parts
-
-
-def thicket(rng: Generator, places: np.ndarray, width: float) -> Facets:
-    """Overlapping growth in which no single plant stands out."""
-    habit = replace(GRASS if rng.random() < 0.4 else BUSH, leaves=(6, 10), scatter=2, ragged=0.4, heart=1)
-    return grow(rng, habit, places, width * rng.uniform(0.6, 1.4, len(places)), spectra.random_leaf(rng))[0]
 
 
 def roofs(rng: Generator, centres: np.ndarray, angle: float, size: float) -> Facets:

@@ -13,7 +13,9 @@ class ColourCamera:
     gamma: float = 2.2
     saturation: float = 1.0
     haze: float = 0.0
+    black: float = 0.0  # Taken off every tone, which raises contrast.
     blur: float = 0.5  # In pixels.
+    colour_blur: float = 0.0  # Further blur of hue alone, as from a camera's noise reduction.
     sharpening: float = 0.3
     noise: float = 0.008
     quality: int | None = None  # Of JPEG compression.
@@ -23,6 +25,12 @@ class ColourCamera:
         linear = cv2.merge([band * gain + self.haze for band, gain in zip(reflectance[2::-1], self.gains)])
         linear = cv2.GaussianBlur(linear, (0, 0), self.blur)
         image = cv2.pow(linear / cv2.sqrt(1 + linear * linear * 0.6), 1 / self.gamma)  # Highlights roll off.
+        if self.black:
+            grey = image.mean(axis=2, keepdims=True) + 1e-6
+            image *= np.maximum(grey - self.black, 0.3 * grey) / ((1 - self.black) * grey)
+        if self.colour_blur:
+            grey = image.mean(axis=2, keepdims=True)
+            image = grey + cv2.GaussianBlur(image - grey, (0, 0), self.colour_blur)
         mixing = self.saturation * np.eye(3) + (1 - self.saturation) * np.array([0.3, 0.59, 0.11])
         image = cv2.transform(image, mixing) + cv2.merge([_grain(rng, image.shape[:2], self.noise)] * 3)
         soft = cv2.GaussianBlur(image, (0, 0), self.blur + 0.7)

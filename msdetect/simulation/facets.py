@@ -55,6 +55,7 @@ class Blade:
     segments: int = 1
     arch: float = 0.0  # The slope at the tip, and the opposite at the base.
     crinkle: float = 0.2  # Random slope.
+    wavy: float = 0.0  # Random change of the width along the blade.
 
 
 def directions(angles: np.ndarray) -> np.ndarray:
@@ -79,6 +80,8 @@ def blades(
     heading = np.exp(1j * (angles[:, None] + bends[:, None] * along**2).astype(np.float32))
     spine = (bases @ (1, 1j))[:, None] + np.cumsum(heading * np.diff(along, prepend=0), axis=1) * sizes[:, :1]
     half = 0.5j * heading * profile * sizes[:, 1:]
+    if blade.wavy:
+        half *= rng.lognormal(0, blade.wavy, half.shape)
     outlines, tilts, rises = [], [], []
     for segment in range(blade.segments):
         part = slice(segment * (_STATIONS - 1), segment * (_STATIONS - 1) + _STATIONS)
@@ -94,6 +97,15 @@ def blades(
         np.outer(heights, rises).ravel(),
         facing + rng.normal(0, blade.crinkle, facing.shape),
     )
+
+
+def discs(
+    rng: Generator, centres: np.ndarray, diameters: np.ndarray, heights: np.ndarray, spectra: np.ndarray
+) -> Facets:
+    """Round facets that lie nearly level."""
+    rim = directions(np.linspace(0, 2 * np.pi, 2 * _STATIONS, endpoint=False))
+    radii = diameters[:, None, None] / 2 * rng.uniform(0.85, 1.15, (len(centres), len(rim), 1))
+    return Facets(centres[:, None] + radii * rim, spectra, heights, rng.normal(0, 0.1, centres.shape))
 
 
 def litter(

@@ -21,6 +21,8 @@ class Light:
     sun: float  # Direct light's share: 0 is overcast.
     tallest: float  # Nothing casts a longer shadow than a thing of this height.
     hollow: float  # Depth at which a gap between leaves loses much of its light.
+    contact: float = 0.0  # How much darker it is right beside a higher leaf or straw.
+    rim: float = 0.0  # How much brighter the edge of a facet is; darker if negative.
 
     def reach(self, pixel: float) -> int:
         """The pixels over which one thing can darken another."""
@@ -52,8 +54,14 @@ def render(surface: Surface, facets: Facets, light: Light) -> np.ndarray:
     lit *= light.sun * (1 - _shadows(height / np.maximum(cover, 0.25), cover, light, surface.pixel))
     depth = cv2.blur(height, (2 * round(light.hollow / surface.pixel) + 3,) * 2) - height
     open_sky = np.exp(np.clip(depth / -light.hollow, -1.2, 0.15))
+    if light.contact:
+        below = np.clip((cv2.GaussianBlur(height, (0, 0), 1.1) - height) / (0.04 * light.tallest), -0.3, 1.5)
+        open_sky *= np.exp(-light.contact * below)
     lit *= np.sqrt(open_sky)
     open_sky *= 1 - light.sun
+    if light.rim:
+        is_edge = (samples[0] != samples[-1]) | (samples[1] != samples[-2])
+        bands = [band * (1 + np.float32(light.rim) * is_edge) for band in bands]
     return np.stack(
         [
             (band + bare * ground) * (lit + open_sky * sky)

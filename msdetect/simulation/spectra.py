@@ -24,7 +24,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 def random_soil(rng: Generator) -> np.ndarray:
     """From black peat to pale sand, and from grey to red."""
-    green, redness = log_uniform(rng, 0.045, 0.26), 1.0 + rng.beta(1.4, 2.6)
+    green, redness = log_uniform(rng, 0.035, 0.3), 1.0 + 1.5 * rng.beta(1.2, 3.4)
     blueness = redness ** -rng.uniform(0.2, 1.6) * rng.uniform(0.78, 1.0)
     red, rise = green * redness, rng.uniform(1.08, 1.6)
     return spectrum(green * blueness, green, red, red * (1 + rise) / 2, red * rise)
@@ -35,6 +35,13 @@ def random_leaf(rng: Generator) -> np.ndarray:
     green, infrared = log_uniform(rng, 0.06, 0.24), rng.uniform(0.35, 0.62)
     blue, red = green * rng.uniform(0.15, 0.6), green * rng.uniform(0.3, 0.78)
     return spectrum(blue, green, red, green + (infrared - green) * rng.uniform(0.4, 0.65), infrared)
+
+
+def waxy_leaf(rng: Generator, leaf: np.ndarray) -> np.ndarray:
+    """The leaf under a coat of wax, which turns it blue-grey, as on cabbage and olive."""
+    wax = leaf[1] * log_uniform(rng, 0.3, 2.5)
+    sheen = spectrum(rng.uniform(0.6, 0.9), 0.64, rng.uniform(0.44, 0.6), 0.4, 0.3)
+    return leaf * spectrum(0.55, 0.55, 0.55, 0.7, 0.85) + wax * sheen
 
 
 def red_leaf(rng: Generator) -> np.ndarray:

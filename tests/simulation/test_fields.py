@@ -9,14 +9,16 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 from msdetect.core.grid import Window
+from msdetect.simulation.crops import KINDS, grow_crop, random_crop
 from msdetect.simulation.facets import Blade, blades
 from msdetect.simulation.render import Light, render
-from msdetect.simulation.rows import Rows
+from msdetect.simulation.rows import Rows, off_line
 from msdetect.simulation.soybean import soybean_plot
 from msdetect.simulation.spectra import LOAM, STONE
 from msdetect.simulation.surface import Surface
 from msdetect.simulation.tobacco import STAGES, TobaccoField
 from msdetect.simulation.variety import random_scene
+from msdetect.simulation.weeds import thick_weeds
 
 
 def at(band, points):
@@ -48,6 +50,38 @@ def test_random_scenes_have_vegetation_at_their_labels():
             widths.append(np.median(plants.sizes))
     assert min(gains) > 0.05
     assert 14 < np.median(widths) < 26
+
+
+def test_zoom_makes_the_same_crop_larger():
+    usual, close = (np.median(random_scene(2, 320, zoom)[1].sizes) for zoom in (1, 3))
+    assert close / usual == pytest.approx(3, rel=0.2)
+
+
+def crops_of_every_kind(side):
+    crops = (random_crop(np.random.default_rng(seed), side, LOAM) for seed in range(400))
+    by_kind = {crop.kind: crop for crop in crops}
+    assert len(by_kind) == len(KINDS)
+    return by_kind.values()
+
+
+def test_the_boxes_of_neighbours_overlap_little_even_in_a_closed_canopy():
+    for crop in crops_of_every_kind(200):
+        if not crop.kind.doubles:
+            stems = crop.rows.to_ground(crop.step * np.arange(30), np.zeros(30))
+            plants = grow_crop(np.random.default_rng(0), crop, stems)[1]
+            assert plants.centres == pytest.approx(stems, abs=1e-3)
+            assert np.median(plants.sizes) < 1.6 * crop.step
+
+
+def test_thick_weeds_grow_in_the_rows_of_transplants_but_spare_those_of_seedlings():
+    for crop in crops_of_every_kind(200):
+        if crop.rows.spacing > 3 * crop.box:
+            shares = []
+            for seed in range(12):
+                leaves = thick_weeds(np.random.default_rng(seed), Surface(Window(0, 0, 200, 200), 1, seed, LOAM), crop)
+                across = crop.rows.from_ground(*leaves.outlines.mean(axis=1).T)[1]
+                shares.append((off_line(across, crop.rows.spacing) < crop.rows.spacing / 4).mean())
+            assert (np.median(shares) > 0.6) == (not crop.kind.doubles)
 
 
 def test_random_scenes_need_no_gis_library():
