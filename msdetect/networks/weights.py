@@ -6,14 +6,14 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from msdetect.core.bands import WAVELENGTH_NM
 from msdetect.core.errors import InputError
 from msdetect.core.model import WEIGHTS, Card, Model
 from msdetect.networks.regressor import Regressor
+from msdetect.networks.stems import DETECTOR_STEM, mixed_filters
 
 # Weights that read the image itself, whichever the architecture.
 _STEMS = (
-    "yolo.model.0.conv.weight",
+    DETECTOR_STEM,
     "encoder.0.0.weight",
     "encoder.0.0.0.weight",
     "encoder.fine.0.0.weight",
@@ -61,25 +61,7 @@ def transfer(network: nn.Module, bands: Sequence[str], source: Model, fresh_stem
     for name in set(_STEMS) & set(theirs):
         filters = theirs.pop(name).float()
         if not fresh_stem:
-            theirs[name] = torch.einsum("oshw,st->othw", filters, band_mixture(source.card.bands, bands))
+            theirs[name] = torch.from_numpy(mixed_filters(filters.numpy(), source.card.bands, bands))
     fitting = {name: tensor for name, tensor in theirs.items() if name in own and own[name].shape == tensor.shape}
     network.load_state_dict(fitting, strict=False)
     return len(fitting)
-
-
-def band_mixture(wanted: Sequence[str], present: Sequence[str]) -> Tensor:
-    """(wanted, present) weights that make each wanted band from the present ones nearest in wavelength.
-
-    Every present band has a share in some wanted band, so that none starts without a filter.
-    """
-    distance = torch.tensor([[_distance(a, b) for b in present] for a in wanted])
-    links = torch.zeros_like(distance).scatter_(1, distance.argmin(1, keepdim=True), 1.0)
-    for unused in (links.sum(0) == 0).nonzero().flatten():
-        links[distance[:, unused].argmin(), unused] = 1.0
-    return links / links.sum(1, keepdim=True)
-
-
-def _distance(first: str, second: str) -> float:
-    # An index is bright on leaves, as NIR is.
-    a, b = (WAVELENGTH_NM.get(band, WAVELENGTH_NM["NIR"]) for band in (first, second))
-    return 0.0 if first == second else 1.0 + abs(a - b)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from msdetect.core.bands import COLOUR
-from msdetect.networks.weights import band_mixture
+from msdetect.networks.stems import band_mixture
 
 _DROPOUT_SUBSETS = 60
 
@@ -20,7 +20,7 @@ class Augmenter:
         self._gain_spread = np.array([0.04 if band in COLOUR else 0.1 for band in bands])
         mixtures = torch.zeros(len(subsets), len(bands), len(bands))
         for mixture, kept in zip(mixtures, subsets):
-            mixture[:, [bands.index(band) for band in kept]] = band_mixture(bands, kept)
+            mixture[:, [bands.index(band) for band in kept]] = torch.from_numpy(band_mixture(bands, kept))
         self._mixtures = mixtures.to(device)
 
     def __call__(self, images: Tensor, rng: np.random.Generator) -> Tensor:

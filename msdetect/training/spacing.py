@@ -19,7 +19,8 @@ _FEWEST_DETECTIONS = 30
 _NEIGHBOURS = 24
 _FARTHEST = 0.85  # Distances are cut off at this quantile. Beyond it they reach other rows, and say nothing more.
 _LEAST_VARIANCE = np.diag([0.003, 0.008])  # Of the distance's logarithm, and of the score's root.
-_MOST_FALSE_SCORE = 0.7  # Of the crop's mean score. A group that scores higher is part of the crop.
+_MOST_FALSE_SCORE = 0.27  # The mean of a group of false detections is under this,
+_LEAST_FALSE_SPREAD = 1.25  # and the upper quartile of their distances is this many times the lower one.
 _ITERATIONS = 30
 
 
@@ -30,7 +31,7 @@ def is_crop(found: Sequence[Plants]) -> list[np.ndarray]:
     chosen = scores >= USUAL_SCORE
     if np.isfinite(distances).sum() >= _FEWEST_DETECTIONS:
         grouped = _crop_probability(distances, scores) > 0.5
-        if 0 < grouped.mean() < 1 and scores[~grouped].mean() <= _MOST_FALSE_SCORE * scores[grouped].mean():
+        if 0 < grouped.mean() < 1 and _look_false(distances[~grouped], scores[~grouped]):
             chosen = grouped
     return np.split(chosen, np.cumsum([len(plants) for plants in found])[:-1])
 
@@ -40,6 +41,12 @@ def distances_to_surer(plants: Plants) -> np.ndarray:
     distances, neighbours = KDTree(plants.centres).query(plants.centres, _NEIGHBOURS)
     is_surer = np.append(plants.scores, 0)[neighbours] > plants.scores[:, None]
     return distances.min(axis=1, where=is_surer, initial=np.inf)
+
+
+def _look_false(distances: np.ndarray, scores: np.ndarray) -> bool:
+    """The fit finds two groups even in a clean field. One that is sure, or evenly spaced, is part of the crop."""
+    lower, upper = np.quantile(distances, (0.25, 0.75), method="lower")
+    return bool(scores.mean() <= _MOST_FALSE_SCORE and upper >= _LEAST_FALSE_SPREAD * lower)
 
 
 def _crop_probability(distances: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ from msdetect.core.model import INT8_GRAPH, INT8_WEIGHTS, WEIGHTS, Card, Model
 from msdetect.counting.openvino_runtime import OpenVinoRuntime, openvino, read_graph
 from msdetect.counting.torch_runtime import TorchRuntime
 from msdetect.networks.export import to_model
+from msdetect.networks.stems import band_mixture
 from msdetect.networks.targets import Batch, window_counts
-from msdetect.networks.weights import band_mixture, build, serialise, transfer
+from msdetect.networks.weights import build, serialise, transfer
 
 RGB = ("R", "G", "B")
 SEVEN = (*RGB, "NG", "NR", "RE", "NIR")
@@ -93,7 +94,7 @@ def test_a_fresh_stem_is_the_only_tensor_not_loaded():
 
 def test_bands_are_mixed_from_the_nearest():
     assert band_mixture(RGB, ("R", "G", "NIR")).tolist() == [[0.5, 0, 0.5], [0, 1, 0], [0, 1, 0]]
-    assert band_mixture(SEVEN, SEVEN).equal(torch.eye(7))
+    assert np.array_equal(band_mixture(SEVEN, SEVEN), np.eye(7))
 
 
 def test_window_counts_hold_each_plant_once_and_ignore_padding():

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,11 +7,15 @@ import pytest
 import rasterio
 
 import msdetect
-from msdetect.core.model import STARTER, WEIGHTS, Card, Model, load_model, write_model
+from msdetect.core.metrics import match_points
+from msdetect.core.model import INT8_GRAPH, STARTER, WEIGHTS, Card, Model, load_model, write_model
 from msdetect.core.progress import listen
 from msdetect.imagery.sources import open_scene
+from msdetect.labels.dataset import find_labelled
 from msdetect.networks.weights import build, serialise
-from msdetect.training import loop
+from msdetect.training import int8, loop, recipe
+from msdetect.training.recipe import Recipe
+from msdetect.training.samples import load_samples
 from msdetect.workflows.train import choose_bands
 from tests.rasters import dotted, write_points, write_raster
 
@@ -75,20 +80,28 @@ def test_an_interrupted_run_resumes_to_the_same_model_under_a_new_name(plots, mo
     assert load_model(resumed["model"]).parts[WEIGHTS] == load_model(whole["model"]).parts[WEIGHTS]
 
 
-def test_a_regressor_learns_counts_and_a_trait_and_its_map_sums_to_the_count(plots):
-    shutil.copytree(plots, "plots")
-    Path("traits.csv").write_text("Trial 5\n\nPlot;Variety\n" + "".join(f"plot{n};{'ab'[n % 2]}\n" for n in range(6)))
+def test_a_regressor_learns_counts_and_a_trait_and_its_map_sums_to_the_count():
+    def plot(path, seed, variety, *size):
+        data, points = dotted(seed, *size)
+        if variety == "yellow":
+            data[0][(data.transpose(1, 2, 0) == (50, 125, 40)).all(axis=2)] = 135
+        return write_raster(Path(path), data, corner=(500_000 + 20 * seed, 2_770_000)), points
+
+    varieties = ["green", "yellow"] * 3
+    for number, variety in enumerate(varieties):
+        write_points(*plot(f"plots/plot{number}.tif", number + 1, variety))
+    rows = "".join(f"plot{number};{variety}\n" for number, variety in enumerate(varieties))
+    Path("traits.csv").write_text(f"Trial 5\n\nPlot;Variety\n{rows}")
     options = {"arch": "tasselnetv2plus", "traits": "traits.csv", "task": "variety", "epochs": 30, "batch": 4}
-    assert msdetect.train("plots", **options)["task_classes"] == ["a", "b"]
-    data, points = dotted(50, 500, 333)
-    (scene,) = msdetect.count(write_raster(Path("new.tif"), data))["scenes"]
-    assert scene["count"] == pytest.approx(len(points), rel=0.15)
-    assert scene["trait"] in "ab"
-    assert 0.5 <= scene["trait_probability"] <= 1
-    with rasterio.open("counts/new/count_map.tif") as raster:
+    assert msdetect.train("plots", **options)["task_classes"] == ["green", "yellow"]
+    for variety in ("green", "yellow"):
+        path, points = plot(f"{variety}.tif", 0, variety, 500, 333)
+        (scene,) = msdetect.count(path)["scenes"]
+        assert (scene["trait"], scene["count"]) == (variety, pytest.approx(len(points), rel=0.15))
+    with rasterio.open("counts/yellow/count_map.tif") as raster:
         assert raster.read().sum() == pytest.approx(scene["count"], abs=0.01)
         assert (raster.bounds.left, raster.bounds.top) == (500_000, 2_770_000)
-    assert msdetect.count("new.tif", tile=256)["count"] == pytest.approx(scene["count"], rel=0.005)
+    assert msdetect.count("yellow.tif", tile=256)["count"] == pytest.approx(scene["count"], rel=0.005)
 
 
 def test_the_starter_is_small_and_gives_a_first_look_marked_as_uncalibrated():
@@ -96,10 +109,44 @@ def test_the_starter_is_small_and_gives_a_first_look_marked_as_uncalibrated():
     (scene,) = msdetect.count(write_raster(Path("a.tif"), data), model="starter")["scenes"]
     assert STARTER.stat().st_size <= 8e6
     assert scene["count"] == pytest.approx(len(points), rel=0.1)
-    assert "uncalibrated" in scene["doubts"][0]
+    assert [doubt.code for doubt in scene["doubts"]] == ["model-uncalibrated"]
 
 
 def test_starting_weights_choose_the_architecture(plots):
     card = Card(arch="tasselnetv2plus", bands=("NIR",))
     write_model(Model("start", card, {WEIGHTS: serialise(build(card))}), Path("start.msd"))
     assert msdetect.train(plots, weights="start.msd", epochs=1)["arch"] == "tasselnetv2plus"
+
+
+def test_few_labels_also_teach_from_unlabelled_scenes_and_state_a_wide_margin(plots, monkeypatch):
+    monkeypatch.setattr(Recipe, "steps_for", lambda *_: 12)
+    shutil.copytree(plots, "plots")
+    for labels in sorted(set(Path("plots").iterdir()) - set(Path("plots").glob("*.tif")))[1:]:
+        labels.unlink()
+    result = msdetect.train("plots")
+    assert (result["arch"], result["measures_size"]) == ("yolov8n", False)
+    assert result["training"]["unlabelled_plants"] == pytest.approx(
+        sum(len(dotted(n)[1]) for n in range(1, 6)), rel=0.05
+    )
+    assert result["validation"]["margin"] >= 2 / result["validation"]["plants"]
+    assert msdetect.count("plots/plot5.tif")["count"] == pytest.approx(len(dotted(5)[1]), rel=0.05)
+
+
+def test_training_that_makes_the_model_worse_is_undone(plots, monkeypatch):
+    monkeypatch.setattr(Recipe, "steps_for", lambda *_: 4)
+    monkeypatch.setattr(recipe, "_FROM_FEW", replace(recipe._FROM_FEW, rate=0.5))
+    result = msdetect.train(plots)
+    assert "training-undone" in [note.code for note in result["notes"]]
+    assert result["validation"]["f1"] > 0.95
+
+
+def test_a_quantised_graph_counts_the_same_plants(plots, model, monkeypatch):
+    monkeypatch.setattr(int8, "_FEWEST_PLANTS", 0)
+    monkeypatch.setattr(int8, "_COUNT_TOLERANCE", 0.02)
+    monkeypatch.setattr(int8, "_F1_TOLERANCE", 0.02)
+    exact = load_model(model)
+    int8.with_int8_if_free(exact, load_samples(find_labelled([plots]), exact.card, 16)).save("int8.msd")
+    assert b"FakeQuantize" in load_model("int8.msd").parts[INT8_GRAPH]
+    scene = write_raster(Path("new.tif"), dotted(50, 500, 333)[0])
+    ours, theirs = (msdetect.count_scene(scene, one).plants.centres for one in ("int8.msd", exact))
+    assert len(match_points(ours, theirs, 2)) >= 0.98 * max(len(ours), len(theirs), 100)
