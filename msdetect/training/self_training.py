@@ -28,7 +28,7 @@ _ENLARGEMENT = 1.25  # A model that knows the crop parts touching plants better 
 _FEWEST_PLANTS = 20
 _SURE = 0.3  # A mean score that the starter gives to few things but plants.
 _LEAST_MEDIAN = 0.23  # On bare ground the best of what it finds, clods and straw, score less.
-_CONFIDENCE = 0.4  # Fixed: so short a run leaves the scores alike in every field, and none can be checked.
+_CONFIDENCE = 0.45  # Fixed: so short a run leaves the scores alike in every field, and none can be checked.
 _SECONDS_FOR_TWO_ROUNDS, _PLANTS_FOR_TWO_ROUNDS = 30, 100
 
 
