@@ -53,6 +53,11 @@ class Candidates:
         metres = self.cover.cell_metres
         return size * metres < _WIDEST_CROP_ROW if metres else length > _SLIMMEST_PLOT * size
 
+    def has_few_rows(self) -> bool:
+        """Whether only two thin lines of plants show. Gaps in so few line up by chance, and look like alleys."""
+        lines = [self._finest(axis) for axis in (0, 1)]
+        return any(len(line) == 2 and line.gap > line.size for line in lines)
+
     def row_gap(self, axis: int) -> float:
         """The bare width between crop rows, or 0 if none show along this axis."""
         finest = self._finest(axis)

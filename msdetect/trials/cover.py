@@ -15,7 +15,7 @@ from msdetect.core.grid import Window
 from msdetect.core.parallel import ordered_map
 from msdetect.core.progress import track
 from msdetect.field.ground import on_grid
-from msdetect.imagery.foliage import find_foliage
+from msdetect.imagery.foliage import Foliage, available_indices, find_foliage
 from msdetect.imagery.scene import Scene
 
 FULL = 255
@@ -85,6 +85,9 @@ class CoverMap:
 def read_cover(scene: Scene, boundary: Areas | None = None) -> CoverMap:
     """Map the scene's foliage, or that inside a boundary, reading it block by block."""
     foliage = find_foliage(scene)
+    if foliage is None and "EXG" in available_indices(scene):
+        # Seedlings may cover too little ground to set a threshold. Zero is that of Meyer and Neto (2008).
+        foliage = Foliage(scene, "EXG", 0.0)
     if foliage is None:
         raise _no_foliage(scene)
     inside = on_grid(boundary, scene.grid, "boundary").shapes if boundary is not None else None

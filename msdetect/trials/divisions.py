@@ -177,8 +177,7 @@ def _equal_parts(spans: np.ndarray, profile: np.ndarray) -> Division | None:
     ends = [_end_part(inner, spans[end], profile) for end in (start - 1, stop) if 0 <= end < len(spans)]
     regularity = (len(regular) / max(len(inner), stop - start)) ** 2
     found = Division(np.sort(np.vstack([inner.spans, *ends]), axis=0), regularity=regularity).rated(profile)
-    are_verges = len(found) <= 3 and found.gap > 2.5 * size  # Those on each side of a trial are often alike.
-    return None if are_verges or found.contrast < _LEAST_CONTRAST else found
+    return found if found.contrast >= _LEAST_CONTRAST else None
 
 
 def _filled(division: Division, wanted: np.ndarray | bool) -> np.ndarray:

@@ -51,6 +51,8 @@ class Survey:
             return None
         if x.certainty * y.certainty < (_LEAST_IF_COUNTED if any(counts) else _LEAST_CERTAINTY):
             return None
+        if not any(counts) and found.has_few_rows():
+            return None
         is_row = [not counts[axis] and found.is_crop_row(axis, part) for axis, part in enumerate((x, y))]
         if not any(counts) and all(row or len(part) == 1 for row, part in zip(is_row, (x, y))):
             return None  # One block of crop, an orchard, or rows that no alley crosses.
