@@ -53,7 +53,7 @@ class Sample:
             rows, columns = np.indices(count.count_map.values.shape).reshape(2, -1)
             points = np.minimum((np.column_stack([columns, rows]) + 0.5) * count.count_map.cell, grid.window[2:])
             weights = count.count_map.values.ravel()
-        plants = np.histogram2d(*points.T, bins=(across, down), weights=weights)[0].ravel()
+        plants = np.histogram2d(points[:, 0], points[:, 1], bins=(across, down), weights=weights)[0].ravel()
         centres = grid.to_map(np.column_stack([(left + right).ravel(), (top + bottom).ravel()]) / 2)
         outline = shapely.transform(covered, grid.to_map)
         pixel = math.prod(grid.pixel_metres)

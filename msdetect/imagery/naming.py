@@ -76,7 +76,7 @@ def _described(descriptions: list[str]) -> list[str] | None:
 
 def _implied(raster: Raster, count: int) -> Sequence[str] | None:
     if count == 1:
-        band = band_in_metadata(raster) or band_in_file_name(raster.path.stem)
+        band = band_in_metadata(raster) or band_in_file_name((*raster.files, raster.path)[0].stem)
         return [band] if band else None
     if any(known_band(text) not in (None, band) for text, band in zip(raster.descriptions[:count], (*COLOUR, "NIR"))):
         return None

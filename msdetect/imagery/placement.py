@@ -47,8 +47,9 @@ def with_grid(scene: Scene, grid: Grid, scale_from: ScaleSource = "pixel size") 
     scene = as_opened(scene)
     if grid == scene.grid:
         return scene
-    own = {field.name: getattr(scene, field.name) for field in fields(scene)}
-    return PlacedScene(**own | {"grid": grid}, original=scene, scale_from=scale_from)
+    values = {field.name: getattr(scene, field.name) for field in fields(scene)}
+    values["grid"] = grid
+    return PlacedScene(**values, original=scene, scale_from=scale_from)
 
 
 def as_opened(scene: Scene) -> Scene:

@@ -54,9 +54,9 @@ def open_scene(
         return source
     if isinstance(source, Source):
         return source.open(source_bands)
-    paths = list(source) if isinstance(source, list | tuple) else [source]
-    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        return _only_source([Path(path) for path in paths]).open(source_bands)
+    items = source if isinstance(source, list | tuple) else [source]
+    if paths := [Path(item) for item in items if isinstance(item, str | os.PathLike)]:
+        return _only_source(paths).open(source_bands)
     return scene_in_memory(source, source_bands)
 
 
@@ -120,8 +120,8 @@ def _only_source(paths: list[Path]) -> Source:
         raise InputError(f"{some_of(paths, 3)} are {len(sources)} separate scenes, not tiles of one. Open each alone.")
     first = sources[0]
     # A folder stands for its flight or its one capture, whatever else lies there.
-    is_nested_mosaic = first.files == (first.path,) and first.path.parent != paths[0]
-    if len(sources) == 1 or isinstance(first, FlightSource | CaptureSource) or is_nested_mosaic:
+    is_the_folder = isinstance(first, FlightSource | CaptureSource) and first.path == paths[0]
+    if len(sources) == 1 or is_the_folder or first.path in folder_contents(paths[0], opened).flight:
         return first
     if captures := sum(len(source.files) > 1 and not isinstance(source, TileSource) for source in sources):
         raise InputError(f"{paths[0]} holds {captures} raw captures. Name a file of one, or stack them first.")
@@ -161,12 +161,9 @@ def _add_folder(found: FoundScenes, folder: Path, opened: OpenedFiles) -> None:
         return
     found.sources += (sources := _sources_of(contents, folder, opened))
     found.left_out += contents.left_out
-    for inner in [] if sources else sorted(folder.iterdir()):
-        if (
-            _IMAGE_FOLDERS.fullmatch(inner.name)
-            and inner.is_dir()
-            and not folder.resolve().is_relative_to(inner.resolve())
-        ):
+    named_so = [] if sources else [inner for inner in folder.iterdir() if _IMAGE_FOLDERS.fullmatch(inner.name)]
+    for inner in sorted(named_so):
+        if inner.is_dir() and not folder.resolve().is_relative_to(inner.resolve()):  # A link can lead back up.
             _add_folder(found, inner, opened)
 
 

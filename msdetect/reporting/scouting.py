@@ -1,7 +1,7 @@
 """What scouting gives the user: figures, a map layer and a picture."""
 
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import cv2
 import numpy as np
@@ -53,7 +53,7 @@ def scouting_figures(scouting: Scouting, min_stand: float | None = None) -> Scou
 def write_scouting(scouting: Scouting, folder: Path, subject: Record, min_stand: float | None = None) -> None:
     """Write or rewrite scouting.json, scouting.gpkg and scouting.png."""
     record = {"format_version": _FORMAT_VERSION, **subject, **scouting_figures(scouting, min_stand)}
-    columns = {"photograph": scouting.names, "plants_per_ha": scouting.densities.round()}
+    columns: dict[str, Any] = {"photograph": scouting.names, "plants_per_ha": scouting.densities.round()}
     layers = {"photographs": (scouting.outlines, columns), "zones": (scouting.zones, columns)}
     with ResultFolder(folder, RECORD).rewriting(record) as draft:
         write_layers(draft / "scouting.gpkg", layers, scouting.crs)

@@ -50,10 +50,13 @@ def with_scale(count: Count, scene: Scene, row_spacing: float | None) -> Count:
 
 
 def _row_spacing_in_pixels(count: Count) -> float | None:
-    from msdetect.field.rows import find_rows  # Only now, since it brings in SciPy.
+    from msdetect.field.blocks import find_row_spacing  # Only now, since it brings in SciPy.
 
     if count.plants is None:
         raise InputError("A regressor does not find plants, so it finds no rows. Give --pixel-size, not --row-spacing.")
     sides = np.array(count.grid.pixel_metres or (1.0, 1.0))
-    rows = find_rows(count.plants.centres[count.is_crop] * sides / math.sqrt(sides.prod()))
-    return None if rows is None else rows.spacing
+    points = count.plants.centres[count.is_crop] * sides / math.sqrt(sides.prod())
+    if (spacing := find_row_spacing(points)) is None:
+        return None
+    narrowest = np.linalg.eigh(np.cov(points.T)).eigenvectors[:, 0]
+    return spacing if np.ptp(points @ narrowest) > 0.9 * spacing else None  # A single row has no spacing.

@@ -136,6 +136,14 @@ def test_a_folder_with_no_images_gives_those_of_a_data_set_or_a_card(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True)
         picture(tmp_path / name)
     assert found(tmp_path) == (["DJI_0001.JPG", "a.png", "c.png"], {})
+    with pytest.raises(InputError, match="3 separate images"):
+        open_scene(tmp_path)
+
+
+def test_tiles_of_one_band_take_its_name_from_theirs(tmp_path):
+    for band, data in (("NIR", FIELD[:1]), ("red", FIELD[1:2])):
+        tile(tmp_path, name=band, data=data)
+    assert [open_scene(source).bands for source in find_scenes([tmp_path]).sources] == [("NIR",), ("NR",)]
 
 
 def test_tiles_can_be_stacked_and_the_stack_is_not_counted_again(tmp_path):

@@ -73,6 +73,8 @@ def test_a_pixel_size_or_a_row_spacing_gives_or_corrects_the_scale(model):
             if given:
                 assert read_count(scene["folder"]).grid.pixel_metres == pytest.approx((0.02, 0.02), rel=0.03)
                 assert scene["plants_per_ha"] == pytest.approx(scene["count"] / 72e-4, rel=0.06)
+    one_row = msdetect.count_scene(rows[:, :40].transpose(1, 2, 0), model, row_spacing=1)
+    assert one_row.grid.pixel_metres is None and "scale-without-rows" in [note.code for note in one_row.notes]
     with pytest.raises(InputError, match="one of them"):
         msdetect.count("plain.png", pixel_size=1, row_spacing=1)
 
