@@ -27,6 +27,7 @@ _HOMES = {name: f"workflows.{name}" for name in _COMMANDS.split()} | {
     "find_stand": "field.stand",
     "learn_field": "training.self_training",
     "load_model": "core.model",
+    "nudge_plots": "trials.nudging",
     "open_scene": "imagery.sources",
     "read_count": "reporting.results",
     "train_model": "workflows.train",
