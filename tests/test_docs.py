@@ -57,6 +57,7 @@ READS = {
     "benchmarks.md": {"trees/train": "plots", "trees/val": "more", "stage4": "flight"},
     "plots.md": {"trial.tif": "trial.tif", "june.tif": "trial.tif", "map.csv": "map.csv"},
     "simulation.md": {},
+    "scouting.md": {},
     "web.md": {"plot.tif": "flight/plot.tif"},
 }
 
