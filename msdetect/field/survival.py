@@ -121,9 +121,13 @@ def follow(pairing: Pairing) -> Fates | None:
 
 
 def plant_widths(count: Count) -> np.ndarray:
-    """The mean of each box's sides, in metres where there is a scale; NaN for a point."""
+    """The mean of each box's sides, in metres where there is a scale; NaN where the size is not known.
+
+    That is so for a point, and for the boxes of a model that learnt from points.
+    """
     assert count.plants is not None
-    return np.where(count.plants.is_point, np.nan, (count.plants.sizes * pixel_size(count.grid)).mean(axis=1))
+    is_unknown = count.plants.is_point | (not count.model.get("measures_size", True))
+    return np.where(is_unknown, np.nan, (count.plants.sizes * pixel_size(count.grid)).mean(axis=1))
 
 
 def _holds(areas: Areas, pixels: np.ndarray) -> np.ndarray:

@@ -133,6 +133,7 @@ class Canvas:
             picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
         is_counted = numbers_of(self.count.covered.shapes, self.window, picture.shape[:2]) > 0
         faded = cv2.convertScaleAbs(picture, alpha=1 - _FADE, beta=255 * _FADE)
+        faded[cv2.inRange(picture, (0, 0, 0), (0, 0, 0)) > 0] = 255  # No data.
         return _as_address(cv2.copyTo(picture, is_counted.view(np.uint8), faded), "jpeg")
 
     def ground_shares(self) -> np.ndarray:

@@ -39,7 +39,7 @@ class FieldMaps:
         """The imagery, with a dot on each plant and the plots' outlines."""
         marks = [self._outline, *self._plants()]
         if with_missing and self.survey.stand:
-            marks += [*self._uncertain(), self._dots("missing", self.survey.stand.replant[:_MOST_DOTS], 1.3)]
+            marks += [*self._uncertain(), self._dots("missing", self.survey.stand.replant[:_MOST_DOTS], 1.5, least=12)]
         if self.count.overview is None and not (self.draws_every_plant and len(self.centres)):
             return None
         return Map(True, marks=marks, labels=self._plot_names)

@@ -1,5 +1,6 @@
 """From a field's counts and the user's files to its `Survey`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from msdetect.core.areas import Areas
 from msdetect.core.count import Count
-from msdetect.core.errors import listed
+from msdetect.core.errors import listed, some_of
 from msdetect.core.notes import Note, add_note, collect_notes, inform, warn
 from msdetect.field.flights import Flight, line_up
 from msdetect.field.ground import SQUARE_METRES, pixel_size, within
@@ -24,6 +25,7 @@ from msdetect.reporting.height import plot_heights
 from msdetect.reporting.imagery import imagery_of, with_overview
 from msdetect.reporting.inputs import touches
 from msdetect.reporting.plot_tables import warn_of_cut_plots
+from msdetect.reporting.summary import Report
 from msdetect.reporting.survey import Survey
 from msdetect.reporting.units import Units
 
@@ -58,6 +60,37 @@ def survey_field(
     return replace(survey, notes=tuple(notes))
 
 
+def remark_on_totals(surveys: Sequence[Survey], summary: Report) -> None:
+    """Warn of what makes the `summary` of these fields doubtful."""
+    over = [
+        name
+        for survey in surveys
+        if survey.sowing
+        for name, is_over in zip(survey.latest.plots.names, survey.latest.counted.counts > survey.sowing.seeds)
+        if is_over
+    ]
+    if over:
+        warn(
+            "emergence-above-100",
+            "Emergence is above 100% in {plots}. Weeds or volunteers may have been counted as crop, or the number "
+            "sown may be wrong.",
+            plots=listed(over),
+        )
+    elif (summary.get("survival_percent") or 0) > 100:
+        warn(
+            "more-than-planted",
+            "There are more plants than the {planted:,} that were planted. Weeds or volunteers may have been "
+            "counted as crop, or the number planted may be wrong.",
+            planted=summary["planted"],
+        )
+    if len(models := {survey.count.model.get("id"): survey.count.model.get("name", "–") for survey in surveys}) > 1:
+        warn(
+            "scenes-different-models",
+            "The scenes were counted by different models ({models}), so their counts may not be comparable.",
+            models=some_of(models.values()),
+        )
+
+
 def _stand(survey: Survey, sown: Areas | None, options: ReportOptions, planted: int | None) -> Stand:
     seeds = survey.sowing.seeds if survey.sowing else None
     if seeds is not None and not survey.has_plots and seeds[0] > 0:
@@ -90,15 +123,6 @@ def _remark_on_counts(survey: Survey) -> None:
             "The classes {classes} are all counted as the crop. If some are not, name the crop with --classes.",
             classes=listed(crop),
         )
-    if survey.sowing and survey.latest.is_counted:
-        is_over = survey.latest.counted.counts > survey.sowing.seeds
-        if over := [name for name, chosen in zip(survey.latest.plots.names, is_over) if chosen]:
-            warn(
-                "emergence-above-100",
-                "Emergence is above 100% in {plots}. Weeds or volunteers may have been counted as crop, or the "
-                "number sown may be wrong.",
-                plots=listed(over),
-            )
 
 
 def _with_canopies(survey: Survey, scenes: list[Scene | None], by_plot: bool) -> Survey:
@@ -137,7 +161,8 @@ def _foliage(flight: Flight, scene: Scene) -> Foliage | None:
 def _traits(count: Count, foliage: Foliage | None, unit: str) -> dict[str, np.ndarray]:
     if count.plants is None or count.plants.is_point.all():
         return {}
-    traits = {f"size_{unit}": plant_widths(count)}
+    widths = plant_widths(count)
+    traits = {f"size_{unit}": widths} if np.isfinite(widths).any() else {}
     if foliage:
         pixels, indices = plant_canopies(foliage, count.plants)
         traits |= {f"canopy_{unit}2": pixels * pixel_size(count.grid).prod(), **indices}

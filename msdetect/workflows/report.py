@@ -27,7 +27,7 @@ from msdetect.reporting.report_folder import PAGE, report_folder, subject_of
 from msdetect.reporting.result_folder import Record, ResultFolder
 from msdetect.reporting.summary import Report, summarise
 from msdetect.reporting.survey import Survey
-from msdetect.reporting.surveying import survey_field
+from msdetect.reporting.surveying import remark_on_totals, survey_field
 from msdetect.reporting.tables import as_records
 from msdetect.workflows.corrections import add_corrections
 from msdetect.workflows.running import workflow
@@ -64,6 +64,7 @@ def report(options: ReportOptions) -> Report:
                 surveys.append(survey if number < MOST_FIELD_MAPS else survey.without_picture())
             advance(_STAGE, len(inputs), len(inputs) + 1)
             summary = summarise(surveys, options) | {"name": name, "subject": subject}
+            remark_on_totals(surveys, summary)
             if is_table:
                 summary["scenes"] = [summarise([survey], options) for survey in surveys]
             written = _write(folder, surveys, cast(Record, summary), notes, options, is_table)

@@ -1,13 +1,12 @@
 import json
 import re
+import tomllib
 from dataclasses import replace
-from html import unescape
+from importlib.resources import files
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
-import rasterio
 import shapely
 
 import msdetect
@@ -15,61 +14,32 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import CountMap
 from msdetect.core.errors import InputError
 from msdetect.core.grid import reproject
+from msdetect.field.ground import within
 from msdetect.formats.tables import read_table
-from msdetect.formats.vectors import read_features, write_features
-from msdetect.labels.patches import list_patches, save_patch
-from msdetect.reporting.results import write_count
-from tools.point_patterns import CRS, ORIGIN, as_count, planted
-
-NAMES = ["007", "=1+1", "<b>", "烟田一"]
-X, Y = np.meshgrid(np.arange(48) * 0.5 + 0.25, np.arange(8) + 0.5)
-PLACES = np.column_stack([X.ravel(), Y.ravel()]) + np.random.default_rng(0).normal(0, 0.03, (X.size, 2))
-GONE = [52, 53, 110, 270]  # Two in the first plot, one in the second and one in the third.
-WEED = [[20.1, 3.0]]
-POINTS = np.vstack([np.delete(PLACES, GONE, axis=0), WEED])
+from msdetect.formats.vectors import read_areas, read_features, write_features
+from msdetect.options.report import LANGUAGES
+from tests.rasters import dotted, write_points, write_raster
+from tests.reporting.fields import (
+    GONE,
+    NAMES,
+    PLACES,
+    POINTS,
+    codes,
+    column,
+    metre_box,
+    photographed,
+    saved,
+    words,
+    write_plots,
+)
+from tools.point_patterns import CRS, ORIGIN, as_count
 
 
 @pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    """Four plots of 96 places, and their count in `may`."""
-    monkeypatch.chdir(tmp_path)
-    strips = [shapely.box(*(ORIGIN + np.array([x, 0])), *(ORIGIN + np.array([x + 6, 8]))) for x in range(0, 24, 6)]
-    write_features("plots.geojson", np.array(strips), {"plot": NAMES, "variety": list("abcd")}, CRS)
+def trial(in_a_project):
+    """Four plots, and their count in `may`."""
+    write_plots()
     saved("may", as_count(POINTS, date="2026-05-20", model={"name": "a", "id": "1", "validation": None}))
-
-
-def saved(name, count):
-    write_count(count, Path(name))
-    return name
-
-
-def photographed(count, plants):
-    """The count with imagery, in which `plants` are green discs."""
-    pixels = np.full((count.grid.height, count.grid.width, 4), (120, 90, 60, 130), np.uint8)
-    for centre, size in zip(plants.centres, plants.sizes):
-        cv2.circle(
-            pixels,
-            np.rint(16 * (centre - 0.5)).astype(int).tolist(),
-            round(8 * size[0]),
-            (40, 120, 40, 200),
-            -1,
-            shift=4,
-        )
-    path, grid = Path("field.tif").resolve(), count.grid
-    with rasterio.open(
-        path, "w", "GTiff", grid.width, grid.height, 4, CRS, grid.transform, "uint8", photometric="minisblack"
-    ) as file:
-        file.write(pixels.transpose(2, 0, 1))
-    return replace(count, source=path, bands=("R", "G", "B", "NIR"))
-
-
-def words(result):
-    html = Path(result["report"]).read_text(encoding="utf-8")
-    return " ".join(unescape(re.sub(r"<[^>]*>", " ", html)).split())
-
-
-def column(result, name):
-    return [line[name] for line in result["plots"]]
 
 
 def test_a_trial_from_the_command_line(cli):
@@ -87,15 +57,18 @@ def test_a_trial_from_the_command_line(cli):
         places = reproject(shapely.get_coordinates(layer.shapes), layer.crs, CRS) - ORIGIN
         assert np.abs(places[:, None] - PLACES[GONE]).max(axis=2).min(axis=0).max() < 0.15
         assert any(sorted(values) == ["007", "007", "<b>", "=1+1"] for values in layer.attributes.values())
-    assert read_features(folder / "plants.gpkg").attributes["likely_weed"] == ["0"] * 380 + ["1"]
+    plants = read_features(folder / "plants.gpkg").attributes
+    assert plants["off_row"] == plants["likely_weed"] == ["0"] * 380 + ["1"]
     assert set(read_table(folder / "plants.csv").columns["plot"]) == set(NAMES)
-    assert (len(read_features(folder / "rows.gpkg")), len(read_features(folder / "gaps.gpkg"))) == (8, 3)
+    assert (len(read_features(folder / "rows.gpkg")), len(read_features(folder / "gaps.gpkg"))) == (result["rows"], 3)
+    assert read_table(folder / "rows.csv").numbers("plants").sum() == 380
 
     html = (folder / "report.html").read_text(encoding="utf-8")
     assert all(f"<th>{name}</th>" in html for name in ("007", "=1+1", "&lt;b&gt;", "烟田一"))
     assert html.count('class="map"') == 4
     assert not re.search(r'(href|src)="(?!data:|#)', html)
     assert "Its error is unknown" in words(result)
+    assert "weed" not in words(result)
 
 
 def test_two_dates_are_aligned_with_their_plots():
@@ -147,31 +120,6 @@ def test_no_rows_means_no_gaps(plants):
     result = msdetect.report(saved("wild", replace(count, plants=count.plants[:plants])))
     assert (result["count"], result["rows"], result["missing"]) == (plants, 0, None)
     assert "do not stand in rows" in words(result)
-
-
-def test_canopy_area_and_indices():
-    count = as_count(POINTS, widths=0.36)
-    result = msdetect.report(saved("seen", photographed(count, count.plants)))
-    assert result["mean_canopy_m2"] == pytest.approx(np.pi * 0.18**2, rel=0.1)
-    assert (result["mean_ndvi"], result["mean_exg"]) == pytest.approx((160 / 240, 160 / 200), abs=0.01)
-    Path("field.tif").unlink()
-    assert "has moved" in words(msdetect.report("seen"))
-
-
-def test_corrected_patches_give_an_error_bar_and_are_kept():
-    truth = as_count(planted(2, shape=(30, 60), missing=0).points, widths=0.3)
-    is_seen = np.random.default_rng(0).random(len(truth.plants)) > 0.15
-    name = saved("short", photographed(replace(truth, plants=truth.plants[is_seen]), truth.plants))
-    drawn = msdetect.report(name, check=12, canopy=False)
-    assert (drawn["interval"], drawn["check"]["drawn"], drawn["check"]["checked"]) == (None, 12, 0)
-    for patch in list_patches(drawn["check"]["folder"]):
-        save_patch(patch.path, truth.plants)
-    result = msdetect.report(name, check=14, canopy=False)
-    assert (result["check"]["drawn"], result["check"]["checked"]) == (14, 12)
-    assert result["count"] < result["interval"]["low"] < truth.total < result["interval"]["high"]
-    assert "95% interval" in words(result)
-    perfect = msdetect.report(saved(name, photographed(truth, truth.plants)), canopy=False)
-    assert perfect["check"]["found"] == perfect["check"]["detected"] > 0
 
 
 def test_point_files_in_degrees_metres_and_pixels():
@@ -228,3 +176,99 @@ def test_plots_on_ground_that_was_not_counted():
     corner = replace(count, plants=count.plants[:0], covered=Areas.of([shapely.box(0, 0, 5, 5)]))
     with pytest.raises(InputError, match="outside the ground that was counted"):
         msdetect.report(saved("corner", corner), plots="plots.geojson")
+
+
+def test_weeds_are_no_part_of_the_crops_figures():
+    weeds = np.random.default_rng(2).random((200, 2)) * (12, 8)
+    labels = {"label": ["tobacco"] * len(POINTS) + ["weed"] * len(weeds)}
+    write_features("both.gpkg", shapely.points(np.vstack([POINTS, weeds]) + ORIGIN), labels, CRS)
+    Path("sown.csv").write_text("plot,seeds\n007,100\n=1+1,100\n<b>,100\n烟田一,100\n", encoding="utf-8")
+    result = msdetect.report("both.gpkg", plots="plots.geojson", sowing="sown.csv", yield_per_plant=2)
+    assert (result["count"], result["classes"], result["yield_kg"]) == (381, {"tobacco": 381, "weed": 200}, 762)
+    assert (result["missing"], result["weeds_per_m2"]) == (4, pytest.approx(200 / 192, rel=0.002))
+    assert column(result, "emergence_percent") == column(result, "count_tobacco") == [94, 95, 95, 97]
+    assert (sum(column(result, "count_weed")[:2]), column(result, "count_weed")[2:]) == (200, [0, 0])
+    assert "emergence-above-100" not in codes(result)
+    both = msdetect.report("both.gpkg", plots="plots.geojson", sowing="sown.csv", classes=["weed", "tobacco"])
+    assert (both["count"], "weeds" in both) == (581, False)
+    assert "Emergence is above 100% in '007', '=1+1'." in words(both)
+
+
+def test_figures_are_the_same_whether_plots_are_given_to_count_or_to_report():
+    count, plots = as_count(POINTS), read_areas(write_plots("two.gpkg", 2))
+    saved("inside", replace(within(count, plots), plots=plots.in_pixels(count.grid)))
+    given_now, remembered = msdetect.report(saved("all", count), plots="two.gpkg"), msdetect.report("inside")
+    assert (given_now["count"], given_now["missing"], given_now["covers"]) == (189, 3, "plots")
+    for key in ("count", "missing", "rows", "off_row", "plants_per_ha", "mean_size_m", "covers"):
+        assert remembered[key] == pytest.approx(given_now[key]), key
+    assert remembered["plots"] == given_now["plots"]
+    assert "All figures are for the plots only" in words(remembered)
+
+
+def test_one_flight_gives_survival_of_the_number_planted():
+    assert msdetect.report("may", planted=400)["survival_percent"] == 95.25
+    assert "more-than-planted" in codes(msdetect.report("may", planted=300))
+
+
+def test_sizes_are_put_in_classes_unless_the_model_made_them_up():
+    count = as_count(POINTS, widths=np.resize([0.2, 0.2, 0.1, 0.2, 0.3], len(POINTS)))
+    result = msdetect.report(saved("sizes", count), plots="plots.geojson")
+    assert [size["plants"] for size in result["size_classes"].values()] == [76, 229, 76]
+    assert column(result, "size_sd_m") == pytest.approx([np.std([0.2, 0.2, 0.1, 0.2, 0.3])] * 4, abs=0.004)
+    made_up = msdetect.report(saved("points", replace(count, model={"measures_size": False})))
+    assert not {"size_classes", "mean_size_m"} & set(made_up)
+
+
+def test_nodata_beside_a_label_file_is_not_land():
+    data, points = dotted(0)
+    data[:, :, 100:] = 255
+    write_points(write_raster(Path("parcel.tif"), data, nodata=255), points[points[:, 0] < 90])
+    assert msdetect.report("parcel.txt")["area_m2"] == pytest.approx(2 * 6, rel=0.01)
+
+
+def test_a_local_crs_works_in_its_own_unit_and_has_no_north():
+    feet = 'LOCAL_CS["Site",LOCAL_DATUM["Site",0],UNIT["foot",0.3048]]'
+    write_features("site.gpkg", shapely.points(POINTS / 0.3048), {}, feet)
+    write_features("beds.gpkg", [shapely.box(0, 0, 6 / 0.3048, 8 / 0.3048)], {}, feet)
+    result = msdetect.report("site.gpkg", plots="beds.gpkg")
+    assert (result["count"], result["missing"], result["area_m2"]) == (94, 2, pytest.approx(48))
+    assert not {"replant.kml", "replant.gpx"} & set(result["files"])
+    assert "north" not in Path(result["report"]).read_text("utf-8").partition("</style>")[2]
+    assert "geo_coordinates" not in read_table(Path(result["folder"], "fieldbook_site.xlsx")).columns
+
+
+def test_a_report_holds_no_absolute_path(tmp_path):
+    count = as_count(POINTS)
+    folder = tmp_path / saved("seen", photographed(count, count.plants))
+    elsewhere = {"project": tmp_path / "other", "output": tmp_path / "out", "check": 5}
+    result = msdetect.report(folder, plots=tmp_path / "plots.geojson", **elsewhere)
+    assert (result["folder"], result["check"]["folder"]) == (str(tmp_path / "out"), str(tmp_path / "out" / "check"))
+    files = [file for file in Path("out").rglob("*") if file.is_file()]
+    assert len(files) > 15
+    assert [file.name for file in files if tmp_path.name.encode() in file.read_bytes()] == []
+
+
+def test_other_shapes_get_a_report_of_their_own():
+    for name, right in (("west", 6), ("most", 18)):
+        write_features(f"{name}.gpkg", [metre_box(0, 0, right, 8)], {}, CRS)
+    asked = [{}, {"boundary": "west.gpkg"}, {"boundary": "most.gpkg"}, {"plots": "west.gpkg"}, {"plots": "most.gpkg"}]
+    results = [msdetect.report("may", **options) for options in [*asked, asked[1]]]
+    folders = [Path(result["folder"]).name for result in results]
+    assert folders == ["may", "may-west", "may-most", "may", "may-most-2", "may-west"]
+    assert (results[1]["inputs"], results[1]["covers"]) == ({"boundary": "west.gpkg"}, "boundary")
+
+
+def test_the_page_in_chinese():
+    result = msdetect.report("may", plots="plots.geojson", yield_per_plant=1, language="zh")
+    assert "缺苗 4" in words(result)
+    assert set(re.findall("[A-Za-z]{4,}", words(result).partition("植株计数报告")[2])) <= {
+        *("plots", "geojson", "xlsx", "variety", "simulated", "Kachman", "Smith", "msdetect")
+    }
+
+
+def test_every_language_has_the_same_texts():
+    def fields(language):
+        texts = tomllib.loads(files("msdetect.reporting").joinpath(f"words/{language}.toml").read_text("utf-8"))
+        return {key: set(re.findall(r"{(\w+)}", text)) for key, text in texts.items()}
+
+    assert [fields(language) for language in LANGUAGES] == [fields("en")] * 2
