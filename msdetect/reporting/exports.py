@@ -153,7 +153,7 @@ def _rows(survey: Survey, stand: Stand) -> Files:
 
 def _gaps(survey: Survey, stand: Stand) -> Files:
     gaps, gap, grid = stand.gaps, stand.gap_of_replant, stand.grid
-    row, plot = stand.rows.number[gaps.row], _plot_column(survey, survey.plots_at(stand.replant))
+    row, plot = stand.rows.number[gaps.row], _plot_column(survey, survey.plot_of_replant)
     first_places = np.cumsum(gaps.missing) - gaps.missing
     columns = {"gap": np.arange(len(gaps)) + 1, "row": row} | {h: names[first_places] for h, names in plot.items()}
     columns |= {"missing": gaps.missing, f"length_{survey.units.length}": gaps.length.round(3)}

@@ -3,12 +3,13 @@
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from functools import cache
 from importlib.resources import files
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 
 from msdetect import __version__
 from msdetect.core.notes import Note
@@ -27,32 +28,48 @@ def write_page(
     path: Path, surveys: Sequence[Survey], summary: Mapping[str, Any], plots: Columns | None, options: ReportOptions
 ) -> None:
     """Write the page for these fields, their `summary` and their table of `plots`, in the language of `options`."""
+    say, units = words(options.language), Units(summary["unit"] or "px", options.land)
+    is_one_unit = summary["unit"] is not None
+    page = (
+        _templates()
+        .get_template("report.html")
+        .stream(
+            say=say,
+            s=summary,
+            options=options,
+            units=units,
+            surveys=surveys,
+            maps=[FieldMaps(survey) for survey in surveys[:MOST_FIELD_MAPS]],
+            spacing=_spacing_histogram(surveys, summary.get("plant_spacing"), units) if is_one_unit else None,
+            sizes=_size_histogram(surveys, units) if is_one_unit else None,
+            table=page_table(surveys, plots, units, say) if plots else None,
+            notes=_notes(summary["notes"], surveys),
+            version=__version__,
+            today=date.today().isoformat(),
+        )
+    )
+    page.dump(str(path), encoding="utf-8")
+
+
+@cache
+def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("msdetect.reporting"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # Optimising takes longer than a small report does.
     )
-    say, units = words(options.language), Units(summary["unit"] or "px", options.land)
-    templates.globals["say"] = say
-    templates.filters |= {"number": number, "percent": percent, "three_figures": three_figures}
-    templates.filters |= {"distance": units.distance, "area": units.area, "file_name": lambda text: PurePath(text).name}
-    is_one_unit = summary["unit"] is not None
-    page = templates.get_template("report.html").stream(
-        s=summary,
-        options=options,
-        units=units,
-        surveys=surveys,
-        maps=[FieldMaps(survey) for survey in surveys[:MOST_FIELD_MAPS]],
-        spacing=_spacing_histogram(surveys, summary.get("plant_spacing"), units) if is_one_unit else None,
-        sizes=_size_histogram(surveys, units) if is_one_unit else None,
-        table=page_table(surveys, plots, units, say) if plots else None,
-        notes=_notes(summary["notes"], surveys),
-        version=__version__,
-        today=date.today().isoformat(),
-    )
-    page.dump(str(path), encoding="utf-8")
+    templates.filters |= {
+        "number": number,
+        "percent": percent,
+        "three_figures": three_figures,
+        "distance": pass_context(lambda context, value: context["units"].distance(value)),
+        "area": pass_context(lambda context, value: context["units"].area(value)),
+        "file_name": lambda path: PurePath(path).name,
+    }
+    return templates
 
 
 def words(language: str) -> Callable[..., str]:

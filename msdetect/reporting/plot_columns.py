@@ -83,7 +83,7 @@ def _count_columns(survey: Survey, flight: Flight) -> Columns:
 
 def _stand_columns(survey: Survey, stand: Stand) -> Columns:
     plot, plots = survey.latest.plot_of_crop, len(survey.latest.plots)
-    standing, missing = tally(plot[stand.row_of_plant >= 0], plots), tally(survey.plots_at(stand.replant), plots)
+    standing, missing = tally(plot[stand.row_of_plant >= 0], plots), tally(survey.plot_of_replant, plots)
     uncertain = tally(survey.plots_at(stand.uncertain), plots)
     # A plot that is cut off, or through which no row runs, has no figure rather than a low one.
     blank = np.where(survey.latest.counted.is_whole & (standing + missing + uncertain > 0), 0, np.nan)

@@ -63,6 +63,10 @@ class Survey:
         """The plot that holds each point, or -1."""
         return self.latest.plots.areas.locate(points) if self.has_plots else np.zeros(len(points), int)
 
+    @cached_property
+    def plot_of_replant(self) -> np.ndarray:
+        return self.plots_at(self.stand.replant) if self.stand else np.empty(0, int)
+
     def of_crop(self, values: np.ndarray) -> np.ndarray:
         """Of one value for each plant, those of the crop in the plots."""
         return values[self.latest.plot_of_crop >= 0]

@@ -51,7 +51,7 @@ def survey_field(
             survey = replace(survey, planted=stand.planted)
             if len(stand.rows):
                 survey = replace(survey, stand=stand, zones=stand.zones_below(options.stand_below))
-        if latest.is_counted and check_folder:
+        if latest.is_counted and check_folder and (options.check is not None or check_folder.exists()):
             checked = within(latest.count, latest.plots.areas) if has_plots else latest.count
             if options.check is not None:
                 draw_sample(checked, scenes[-1], check_folder, options.check, options.seed)
