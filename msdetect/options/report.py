@@ -40,6 +40,9 @@ class ReportOptions(InProject):
     stand_below: Annotated[
         float, Option("Outline the zones where the stand is below this percentage.", "PERCENT", least=1, most=100)
     ] = 70
+    min_stand: Annotated[
+        float | None, Option("Photographs: give the area with fewer plants per hectare than this.", "N", least=1)
+    ] = None
     row_spacing: Annotated[float | None, Option("Metres between rows, if known.", "M")] = None
     plant_spacing: Annotated[float | None, Option("Metres between plants, as sown.", "M")] = None
     yield_per_plant: Annotated[float | None, Option("Estimate yield from this.", "KG", least=1e-6)] = None

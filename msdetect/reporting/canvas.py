@@ -19,6 +19,7 @@ GREENS = ("#ffffe5", "#d9f0a3", "#78c679", "#238443", "#004529")
 REDS = ("#fff7ec", "#fdd49e", "#fc8d59", "#d7301f", "#7f0000")
 _SIDE = 1000  # A map's longer side, in SVG units.
 _CELLS = 400  # Along the longer side of a shading.
+_TILE_COLOURS = 24
 _FADE = 0.75  # How far the imagery outside the counted ground is faded to white.
 
 
@@ -79,6 +80,10 @@ class Canvas:
         return cls(count, window, (_SIDE * extent / extent.max()).round(1), ground)
 
     @property
+    def unit(self) -> str:
+        return "m" if self.count.grid.pixel_metres else "px"
+
+    @property
     def units_per_length(self) -> float:
         """SVG units in a metre, or in a pixel where there is no scale."""
         return float(self.size[0] / self.window.width / pixel_size(self.count.grid)[0])
@@ -119,6 +124,15 @@ class Canvas:
         points, line = shapely.get_coordinates(shapely.get_parts(lines), return_index=True)
         commands = np.where(np.diff(line, prepend=-1), "M", "L").tolist()
         return "".join(f"{command}{x:g} {y:g}" for command, (x, y) in zip(commands, points.round(1).tolist()))
+
+    def tiles(self, shapes: np.ndarray, values: np.ndarray, scale: ColourScale) -> list[Marks]:
+        """Polygons in the colours of their values. Those with NaN are left out."""
+        step = (scale.high - scale.low) / _TILE_COLOURS
+        levels = scale.low + step * np.rint((values - scale.low) / step)
+        return [
+            Marks("tile", self.outlines(shapes[levels == level]), colour=f"#{scale.rgb(level).tobytes().hex()}")
+            for level in np.unique(levels[np.isfinite(levels)])
+        ]
 
     def imagery(self, side: int) -> str | None:
         """The scene's picture, at most `side` pixels long, as a data address. None if the count has none."""

@@ -12,6 +12,7 @@ from msdetect.core.errors import listed
 from msdetect.core.grid import LONGITUDE_LATITUDE
 from msdetect.core.notes import inform, warn
 from msdetect.field.ground import within
+from msdetect.field.scouting import is_placed_photograph
 from msdetect.field.survival import follow, pair
 from msdetect.reporting.inputs import Result
 
@@ -68,11 +69,10 @@ def _by_ground(results: Sequence[Result]) -> list[list[Result]]:
 
 
 def _is_one_field(first: Count, second: Count, share: float) -> bool:
-    is_dated = bool(first.date and second.date)
-    if is_dated and first.date != second.date:
-        return share >= _SAME_FIELD_IF_DATED
-    are_photographs = is_dated and first.source != second.source and first.source.suffix.lower() in (".jpg", ".jpeg")
-    return share >= _SAME_FIELD and not are_photographs
+    if is_placed_photograph(first) or is_placed_photograph(second):  # A flight's photographs overlap by design.
+        return first.signature == second.signature
+    is_other_date = first.date and second.date and first.date != second.date
+    return share >= (_SAME_FIELD_IF_DATED if is_other_date else _SAME_FIELD)
 
 
 def _without_recounts(largest_first: list[int], results: Sequence[Result]) -> list[int]:
@@ -111,11 +111,12 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 def _each_ground_once(fields: list[Field]) -> list[Field]:
-    """Ground that several fields share stays in the first of them."""
+    """Ground that several fields share stays in the first of them. Photographs stay whole: GPS is too rough."""
     grounds, kept, cut = _Grounds([field.counts[-1] for field in fields]), [], []
     for number, field in enumerate(fields):
-        whole = grounds.shapes[number]
-        rest = whole - shapely.union_all(grounds.shapes[list(grounds.shared_with_earlier(number))])
+        whole, is_photograph = grounds.shapes[number], is_placed_photograph(field.counts[-1])
+        earlier = [] if is_photograph else list(grounds.shared_with_earlier(number))
+        rest = whole - shapely.union_all([shapely.Polygon(), *grounds.shapes[earlier]])
         if rest.area >= (1 - _SLIVER) * whole.area:
             kept.append(field)
             continue
@@ -137,7 +138,7 @@ class _Grounds:
     """The ground of some counts: in degrees where it is on Earth, else in a local CRS or the image's own pixels."""
 
     def __init__(self, counts: Sequence[Count]) -> None:
-        self._frames = [True if count.grid.is_on_earth else count.grid.crs or count.source for count in counts]
+        self._frames = [True if count.grid.is_on_earth else count.grid.crs or (count.source, count.tiles) for count in counts]
         self.shapes = shapely.make_valid(np.array([self._outline(count) for count in counts]))
         self._tree = shapely.STRtree(self.shapes)
 

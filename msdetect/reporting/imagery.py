@@ -9,6 +9,7 @@ from msdetect.core.errors import InputError
 from msdetect.core.notes import warn
 from msdetect.imagery.ground import valid_ground
 from msdetect.imagery.pictures import picture
+from msdetect.imagery.placement import with_grid
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 
@@ -18,7 +19,7 @@ _MOST_PIXELS = 150e6  # A larger mosaic with no reduced copies would take too lo
 
 def without_plants(scene: Scene) -> Count:
     """A scene that has not been counted, as a count with its ground and neither plants nor a count map."""
-    about = {"bands": scene.bands, "date": scene.date, "signature": scene.signature}
+    about = {"bands": scene.bands, "date": scene.date, "signature": scene.signature, "tiles": scene.tiles}
     return Count(scene.path, scene.grid, valid_ground(scene), scene=scene, **about)
 
 
@@ -27,13 +28,13 @@ def imagery_of(count: Count) -> Scene | None:
     if count.scene is not None or not count.bands:
         return count.scene
     try:
-        scene = open_scene(count.source, count.bands)
+        scene = open_scene(count.tiles or count.source, count.bands)
     except InputError:
         warn("imagery-gone", "{scene} has moved or cannot be read, so its canopy is left out.", scene=count.source.name)
         return None
     is_same_grid = (scene.grid.window, scene.grid.transform) == (count.grid.window, count.grid.transform)
     if scene.signature == count.signature if count.signature else is_same_grid:
-        return scene
+        return with_grid(scene, count.grid)
     warn(
         "imagery-replaced",
         "{scene} has been replaced since it was counted, so this report is of the earlier imagery. Count it again.",

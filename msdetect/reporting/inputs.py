@@ -14,6 +14,7 @@ from msdetect.formats.tables import read_table
 from msdetect.imagery.folders import SUFFIXES
 from msdetect.imagery.opening import SourceBands
 from msdetect.imagery.sources import open_scene, scene_paths
+from msdetect.reporting import scouting
 from msdetect.reporting.imagery import without_plants
 from msdetect.reporting.point_files import read_points
 from msdetect.reporting.results import RESULT, read_count
@@ -75,6 +76,8 @@ def _results_in(place: Path) -> Iterator[Path]:
     if not place.exists():
         raise InputError(f"{place} does not exist. Give a folder that `msdetect count` wrote, or a file of points.")
     if place.name in _SCENE_TABLES and place.with_name(_SCENE_RECORD).exists():
+        return
+    if (place / scouting.RECORD).exists():
         return
     if place.name == RESULT:
         yield place.parent

@@ -1,12 +1,18 @@
-"""The maps of a field in the report."""
+"""The maps in a report."""
 
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import shapely
+from affine import Affine
 
 from msdetect.core.classes import is_weed
-from msdetect.field.ground import pixel_size, ratio
+from msdetect.core.areas import Areas
+from msdetect.core.count import Count
+from msdetect.core.grid import Grid
+from msdetect.field.scouting import Scouting
+from msdetect.field.ground import SQUARE_METRES, pixel_size, ratio
 from msdetect.field.stand_map import OFF_ROW
 from msdetect.reporting.canvas import GREENS, REDS, Canvas, ColourScale, Map, Marks, shaded
 from msdetect.reporting.colours import class_colours
@@ -17,7 +23,6 @@ _MOST_LOSSES = 4000  # Beyond this, marks merge and a shading shows more.
 _MOST_LINES = 3000
 _FEWEST_FOR_DENSITY = 200  # The dots of fewer plants show more than a shading would.
 _SMALLEST_LABEL, _LARGEST_LABEL = 9, 20  # In SVG units.
-_PLOT_COLOURS = 24
 
 
 class FieldMaps:
@@ -99,12 +104,7 @@ class FieldMaps:
             return None
         low, high = np.floor(np.nanmin(values)), np.ceil(np.nanmax(values))
         scale, shapes = ColourScale(title, GREENS, low, max(high, low + 1)), self.flight.plots.areas.shapes
-        step = (scale.high - low) / _PLOT_COLOURS
-        levels = low + step * np.rint((values - low) / step)
-        tiles = [
-            Marks("tile", self.canvas.outlines(shapes[levels == level]), colour=f"#{scale.rgb(level).tobytes().hex()}")
-            for level in np.unique(levels[np.isfinite(levels)])
-        ]
+        tiles = self.canvas.tiles(shapes, values, scale)
         return Map(marks=[*tiles, self._outline], labels=self._plot_names, scale=scale)
 
     @cached_property
@@ -167,3 +167,19 @@ class FieldMaps:
         whole = part + self.canvas.blur(self.canvas.tally(others), reach)
         is_shown = (whole > 0.2 * np.percentile(whole[whole > 0], 90)) & (self.canvas.ground_shares() > 0.3)
         return np.where(is_shown, 100 * ratio(part, whole), np.nan)
+
+
+def scouting_map(scouting: Scouting, land: str, min_stand: float | None) -> tuple[Canvas, Map]:
+    """The ground nearest to each photograph, in the colour of its density. `min_stand` is in plants per hectare."""
+    left, bottom, right, top = shapely.total_bounds(scouting.zones)
+    pixel = max(right - left, top - bottom) / 1000
+    grid = Grid(1000, 1000, Affine(pixel, 0, left, 0, -pixel, top), scouting.crs)
+    zones = shapely.transform(scouting.zones, grid.to_pixels)
+    canvas = Canvas.around(Count(Path(), grid, Areas(zones)), zones)
+    densities = scouting.densities * SQUARE_METRES[land] / SQUARE_METRES["ha"]
+    scale = ColourScale(f"plants_per_{land}", GREENS, 0, max(np.ceil(densities.max()), 1))
+    middles = grid.to_pixels(shapely.get_coordinates(shapely.centroid(scouting.outlines)))
+    marks = [*canvas.tiles(zones, densities, scale), Marks("photograph", canvas.points(middles), 6, number=len(middles))]
+    if len(thin := zones[scouting.densities < (min_stand or 0)]):
+        marks.append(Marks("zone", canvas.outlines(np.array([shapely.union_all(thin)])), 2.5, number=len(thin)))
+    return canvas, Map(marks=marks, scale=scale)

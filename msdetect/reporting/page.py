@@ -13,9 +13,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 
 from msdetect import __version__
 from msdetect.core.notes import Note
+from msdetect.field.scouting import Scouting
 from msdetect.options.report import ReportOptions
 from msdetect.reporting.histograms import Histogram, histogram
-from msdetect.reporting.maps import FieldMaps
+from msdetect.reporting.maps import FieldMaps, scouting_map
 from msdetect.reporting.page_table import page_table
 from msdetect.reporting.survey import Survey, size_limits
 from msdetect.reporting.tables import Columns
@@ -25,7 +26,7 @@ MOST_FIELD_MAPS = 48
 
 
 def write_page(
-    path: Path, surveys: Sequence[Survey], summary: Mapping[str, Any], plots: Columns | None, options: ReportOptions
+    path: Path, surveys: Sequence[Survey], summary: Mapping[str, Any], plots: Columns | None, scouting: Scouting | None, options: ReportOptions
 ) -> None:
     """Write the page for these fields, their `summary` and their table of `plots`, in the language of `options`."""
     say, units = words(options.language), Units(summary["unit"] or "px", options.land)
@@ -43,7 +44,8 @@ def write_page(
             spacing=_spacing_histogram(surveys, summary.get("plant_spacing"), units) if is_one_unit else None,
             sizes=_size_histogram(surveys, units) if is_one_unit else None,
             table=page_table(surveys, plots, units, say) if plots else None,
-            notes=_notes(summary["notes"], surveys),
+            scouting=scouting and scouting_map(scouting, options.land, options.min_stand),
+        notes=_notes(summary["notes"], surveys),
             version=__version__,
             today=date.today().isoformat(),
         )

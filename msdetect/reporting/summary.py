@@ -11,12 +11,16 @@ from msdetect.core.classes import is_weed
 from msdetect.core.notes import Note
 from msdetect.field.flights import Flight
 from msdetect.field.ground import SQUARE_METRES
+from msdetect.field.scouting import Scouting
 from msdetect.field.stand_map import Stand, spacing_indices
 from msdetect.options.report import ReportOptions
 from msdetect.reporting.paths import portable
+from msdetect.reporting.scouting import ScoutingFigures, scouting_figures
 from msdetect.reporting.survey import SIZE_CLASSES, Survey, size_limits
 
 Figures = dict[str, Any]
+
+_SEPARATE = 0.98  # Photographs whose ground is this share of the sum of their areas do not overlap.
 
 
 class Report(TypedDict, total=False):
@@ -69,6 +73,7 @@ class Report(TypedDict, total=False):
     survival_percent: float | None
     hand_counts: Figures
     yield_kg: float
+    scouting: ScoutingFigures
     interval: dict[str, float] | None
     check: Figures | None
     validation: dict[str, float | None] | None
@@ -83,10 +88,10 @@ class Report(TypedDict, total=False):
     files: list[str]
 
 
-def summarise(surveys: Sequence[Survey], options: ReportOptions) -> Report:
-    """The figures of these fields together."""
+def summarise(surveys: Sequence[Survey], options: ReportOptions, scouting: Scouting | None = None) -> Report:
+    """The figures of these fields together. If they are photographs, `scouting` gives the count and the area."""
     latest, units = [survey.latest for survey in surveys], {survey.units for survey in surveys}
-    total = sum(flight.total for flight in latest)
+    total, area = sum(flight.total for flight in latest), sum(flight.area for flight in latest)
     summary: Figures = {
         "covers": _ground_covered(surveys, options),
         "unit": surveys[0].units.length if len(units) == 1 else None,
@@ -96,7 +101,9 @@ def summarise(surveys: Sequence[Survey], options: ReportOptions) -> Report:
     }
     summary |= _classes(surveys)
     if summary["unit"] == "m":
-        summary |= _densities(summary, sum(flight.area for flight in latest), surveys[0].units.land)
+        summary |= _densities({"weeds": summary.get("weeds"), "plants": summary["count"]}, area, options.land)
+    if scouting:
+        summary |= _scouted(scouting, total, area, options)
     if with_rows := [survey for survey in surveys if survey.stand]:
         summary |= _rows_and_gaps([survey.stand for survey in with_rows if survey.stand])
         summary |= _lengths(with_rows, options.stand_below) if summary["unit"] else {}
@@ -107,7 +114,7 @@ def summarise(surveys: Sequence[Survey], options: ReportOptions) -> Report:
         summary |= _emergence(surveys) | _survival(surveys, options.planted) | _against_hand_counts(surveys)
     summary |= _of_one_field(surveys[0], options) if len(surveys) == 1 else _of_several_fields(surveys)
     if options.yield_per_plant and summary["count"] is not None:
-        summary["yield_kg"] = options.yield_per_plant * (summary["interval"] or {"total": total})["total"]
+        summary["yield_kg"] = options.yield_per_plant * (summary["interval"] or {}).get("total", summary["count"])
     return cast(Report, _tidy(summary))
 
 
@@ -132,9 +139,18 @@ def _classes(surveys: Sequence[Survey]) -> Figures:
     return figures | ({"by_hand": dict(by_hand)} if by_hand.total() else {})
 
 
-def _densities(summary: Figures, area: float, land: str) -> Figures:
+def _scouted(scouting: Scouting, total: float, area: float, options: ReportOptions) -> Figures:
+    """The whole field if it has a boundary. Otherwise the photographs' ground, each piece once."""
+    ground = (scouting.area or scouting.seen_area) * SQUARE_METRES["ha"]
+    if scouting.area or ground < _SEPARATE * area:
+        total = round(scouting.density * ground / SQUARE_METRES["ha"])
+    figures = {"count": total, "scouting": scouting_figures(scouting, options.min_stand)}
+    return figures | _densities({"plants": scouting.density * ground / SQUARE_METRES["ha"]}, ground, options.land)
+
+
+def _densities(totals: dict[str, float | None], area: float, land: str) -> Figures:
     figures = {"area_m2": area, "hectares": area / SQUARE_METRES["ha"], "acres": area / SQUARE_METRES["acre"]}
-    for name, plants in (("plants", summary["count"]), ("weeds", summary.get("weeds"))):
+    for name, plants in totals.items():
         if plants is not None and area:
             figures |= {f"{name}_per_{land}": plants / area * SQUARE_METRES[land], f"{name}_per_m2": plants / area}
     return figures

@@ -1,10 +1,13 @@
 """`msdetect report`: from counts to plots, rows, gaps, survival and an error bar."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import cast
+
+import numpy as np
 
 from msdetect.core.areas import Areas
 from msdetect.core.corrections import Corrections
@@ -12,13 +15,15 @@ from msdetect.core.count import Count
 from msdetect.core.errors import InputError, listed
 from msdetect.core.files import one_or_many
 from msdetect.core.notes import Note, collect_notes, inform
-from msdetect.core.progress import advance
+from msdetect.core.progress import advance, track
 from msdetect.core.project import Project
 from msdetect.field.ground import known_crs, within
+from msdetect.core.grid import LONGITUDE_LATITUDE
+from msdetect.field.scouting import Scouting, is_placed_photograph, scout
 from msdetect.formats.shapes import as_areas
 from msdetect.options.report import ReportOptions
 from msdetect.reporting.exports import write_map_layers, write_plot_files
-from msdetect.reporting.field_inputs import share_out
+from msdetect.reporting.field_inputs import FieldInputs, share_out
 from msdetect.reporting.grouping import as_fields
 from msdetect.reporting.inputs import Result, is_imagery, name_of, read_result, result_paths, touches
 from msdetect.reporting.page import MOST_FIELD_MAPS, write_page
@@ -32,7 +37,9 @@ from msdetect.reporting.tables import as_records
 from msdetect.workflows.corrections import add_corrections
 from msdetect.workflows.running import workflow
 
-_STAGE = "Reporting"
+_WRITING, _CHECK = "Writing the report", "check"
+_INPUT_FILES = ("plots", "boundary", "sown", "sowing", "hand_counts")
+_ONE_FIELD_DEGREES = 0.05
 
 
 @workflow(ReportOptions)
@@ -52,24 +59,16 @@ def report(options: ReportOptions) -> Report:
         fields = as_fields(_read(paths, plots, boundary, options), options.combine, are_named=not is_folder)
         inputs = share_out(fields, plots, options)
         is_table = is_folder or len(inputs) > 1
-        if options.check is not None and len(inputs) > 1:
-            raise InputError("--check gives an error bar for one field, and these are several. Give one count.")
         name = name_of(given[0]) if is_folder else _common_name(paths) if is_table else inputs[0].field.name
         subject = subject_of(given if is_table else _latest(paths, name), options)
         with report_folder(name, subject, inputs[0].field.counts[-1].source, options) as folder:
-            surveys = []
-            for number, one in enumerate(inputs):
-                advance(_STAGE, number, len(inputs) + 1)
-                survey = survey_field(one, sown, options, folder.path / "check" if len(inputs) == 1 else None, is_table)
-                surveys.append(survey if number < MOST_FIELD_MAPS else survey.without_picture())
-            advance(_STAGE, len(inputs), len(inputs) + 1)
-            summary = summarise(surveys, options) | {"name": name, "subject": subject}
-            remark_on_totals(surveys, summary)
+            surveys = _survey(inputs, sown, options, folder.path / _CHECK, is_table)
+            scouting = _scouting(surveys, boundary)
+            summary = summarise(surveys, options, scouting) | {"name": name, "subject": subject}
             if is_table:
                 summary["scenes"] = [summarise([survey], options) for survey in surveys]
-            written = _write(folder, surveys, cast(Record, summary), notes, options, is_table)
-    advance(_STAGE, len(inputs) + 1, len(inputs) + 1)
-    return cast(Report, written)
+            remark_on_totals(surveys, summary)
+            return _write(folder, surveys, scouting, summary, notes, options)
 
 
 def _read(paths: list[Path], plots: Areas | None, boundary: Areas | None, options: ReportOptions) -> list[Result]:
@@ -88,7 +87,9 @@ def _read(paths: list[Path], plots: Areas | None, boundary: Areas | None, option
     results = _of_classes(results, options.classes)
     for areas in (boundary, plots):
         results = _touching(results, areas) if areas is not None and len(results) > 1 else results
-    return results if boundary is None else [replace(one, count=within(one.count, boundary)) for one in results]
+    if boundary is None or (len(results) > 1 and all(is_placed_photograph(one.count) for one in results)):
+        return results  # GPS is too rough to cut a photograph by, so scouting applies the boundary itself.
+    return [replace(one, count=within(one.count, boundary)) for one in results]
 
 
 def _of_classes(results: list[Result], classes: str | Sequence[str] | None) -> list[Result]:
@@ -124,30 +125,54 @@ def _common_name(paths: list[Path]) -> str:
     return (len(folders) == 1 and folders.pop().name) or "scenes"
 
 
+def _survey(
+    inputs: list[FieldInputs], sown: Areas | None, options: ReportOptions, check_folder: Path, is_table: bool
+) -> list[Survey]:
+    if options.check is not None and len(inputs) > 1:
+        raise InputError("--check gives an error bar for one field, and these are several. Give one count.")
+    surveys = (survey_field(one, sown, options, check_folder if len(inputs) == 1 else None, is_table) for one in inputs)
+    return [
+        survey if number < MOST_FIELD_MAPS else survey.without_picture()
+        for number, survey in enumerate(track(surveys, "Measuring the stand", len(inputs)))
+    ]
+
+
+def _scouting(surveys: list[Survey], boundary: Areas | None) -> Scouting | None:
+    """The estimate for their field, if the scenes are the photographs of one flight."""
+    counts = [survey.count for survey in surveys]
+    if len(counts) < 2 or not all(map(is_placed_photograph, counts)) or any(survey.has_plots for survey in surveys):
+        return None
+    corners = np.vstack([count.grid.to_map(np.zeros((1, 2)), LONGITUDE_LATITUDE) for count in counts])
+    return scout(counts, boundary) if np.ptp(corners, axis=0).max() <= _ONE_FIELD_DEGREES else None
+
+
 def _write(
     folder: ResultFolder,
     surveys: list[Survey],
-    summary: Record,
+    scouting: Scouting | None,
+    summary: Report,
     notes: list[Note],
     options: ReportOptions,
-    is_table: bool,
-) -> Record:
-    """Returns the summary with the paths as they were given. The stored one has none that is absolute."""
-    places = {"folder": str(folder.path), "report": str(folder.path / PAGE)}
-    files = {name: getattr(options, name) for name in ("plots", "boundary", "sown", "sowing", "hand_counts")}
-    summary["inputs"] = {
-        n: portable(path, options.project) for n, path in files.items() if isinstance(path, str | os.PathLike)
-    }
-    stored = summary | {key: portable(path, options.project) for key, path in places.items()}
-    if check := summary["check"]:
-        summary["check"] = check | {"folder": str(folder.path / "check")}
-        stored["check"] = check | {"folder": portable(folder.path / "check", options.project)}
+) -> Report:
+    """Returns the summary with the folder's path as it was given. The stored one has no path that is absolute."""
+
+    def paths(named: Callable[[Path], str]) -> Record:
+        check = summary["check"] and summary["check"] | {"folder": named(folder.path / _CHECK)}
+        return {"folder": named(folder.path), "report": named(folder.path / PAGE), "check": check}
+
+    in_project = partial(portable, project=options.project)
+    files = {name: getattr(options, name) for name in _INPUT_FILES}
+    stored = {**summary, **paths(in_project)}
+    stored["inputs"] = {name: in_project(path) for name, path in files.items() if isinstance(path, str | os.PathLike)}
+    advance(_WRITING, 0, 2)
     with folder.rewriting(stored) as draft:
         table = None
-        if is_table or any(one.has_plots or one.sowing or one.hand_counts is not None for one in surveys):
+        if "scenes" in summary or any(one.has_plots or one.sowing or one.hand_counts is not None for one in surveys):
             table = write_plot_files(draft, summary["name"], surveys, options.yield_per_plant)
             stored["plots"] = as_records(table)
         write_map_layers(draft, surveys)
+        advance(_WRITING, 1, 2)
         stored["notes"] = sorted(notes, key=lambda note: (note.code != "imagery-replaced", not note.is_warning))
-        write_page(draft / PAGE, surveys, stored, table, options)
-    return stored | places | {"check": summary["check"]}
+        write_page(draft / PAGE, surveys, stored, table, scouting, options)
+    advance(_WRITING, 2, 2)
+    return cast(Report, stored | paths(str))

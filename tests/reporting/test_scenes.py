@@ -104,3 +104,19 @@ def test_scenes_with_and_without_a_scale_are_added_up_only_in_plants():
     assert (result["count"], result["missing"], result["unit"], "hectares" in result) == (762, 8, None, False)
     assert set(read_features("reports/counts/replant.gpkg").attributes["scene"]) == {"a"}
     assert set(read_table("reports/counts/gaps.csv").columns["scene"]) == {"a", "b"}
+
+
+def test_overlapping_photographs_are_scouted_and_not_added_up():
+    points = planted(0, shape=(60, 120), missing=0, weeds=0).points
+    points -= points.mean(axis=0)
+    for number, (x, y) in enumerate(np.ndindex(3, 2)):
+        seen = points[(np.abs(points - (3 * x, 3 * y)) < 4).all(axis=1)]
+        parcel(f"photo{number}", 0, seen, margin=0, details={"is_photograph": True}, signature=str(number))
+    density = 1 / (1.1 * 0.55)
+    result = msdetect.report("counts")
+    assert (result["count"], len(result["scenes"])) == (pytest.approx(14 * 11 * density, rel=0.04), 6)
+    write_features("field.gpkg", [metre_box(-10, -10, 20, 10)], {}, CRS)
+    result = msdetect.report("counts", boundary="field.gpkg", min_stand=20_000)
+    assert (result["count"], result["area_m2"]) == pytest.approx((600 * density, 600), rel=0.04)
+    assert result["count"] == result["scouting"]["total"]
+    assert "Thin ground 600 m²" in words(result)
