@@ -31,7 +31,9 @@ def _details(result: dict[str, Any]) -> Iterator[str]:
     if "classes" in result:
         yield "By class: " + ", ".join(f"{name} {plants:,}" for name, plants in result["classes"].items())
     if interval := result.get("scouting", {}).get("plants_per_ha_interval"):
-        yield "{:,.0f} plants per hectare (95% interval {:,.0f} to {:,.0f})".format(result["scouting"]["plants_per_ha"], *interval)
+        yield "{:,.0f} plants per hectare (95% interval {:,.0f} to {:,.0f})".format(
+            result["scouting"]["plants_per_ha"], *interval
+        )
     if "by_hand" in result:
         yield "By hand: {added:,} added, {removed:,} removed".format(**result["by_hand"])
     if interval := result["interval"]:

@@ -138,7 +138,9 @@ class _Grounds:
     """The ground of some counts: in degrees where it is on Earth, else in a local CRS or the image's own pixels."""
 
     def __init__(self, counts: Sequence[Count]) -> None:
-        self._frames = [True if count.grid.is_on_earth else count.grid.crs or (count.source, count.tiles) for count in counts]
+        self._frames = [
+            True if count.grid.is_on_earth else count.grid.crs or (count.source, count.tiles) for count in counts
+        ]
         self.shapes = shapely.make_valid(np.array([self._outline(count) for count in counts]))
         self._tree = shapely.STRtree(self.shapes)
 

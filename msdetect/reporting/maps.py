@@ -7,12 +7,12 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from msdetect.core.classes import is_weed
 from msdetect.core.areas import Areas
+from msdetect.core.classes import is_weed
 from msdetect.core.count import Count
 from msdetect.core.grid import Grid
-from msdetect.field.scouting import Scouting
 from msdetect.field.ground import SQUARE_METRES, pixel_size, ratio
+from msdetect.field.scouting import Scouting
 from msdetect.field.stand_map import OFF_ROW
 from msdetect.reporting.canvas import GREENS, REDS, Canvas, ColourScale, Map, Marks, shaded
 from msdetect.reporting.colours import class_colours
@@ -179,7 +179,10 @@ def scouting_map(scouting: Scouting, land: str, min_stand: float | None) -> tupl
     densities = scouting.densities * SQUARE_METRES[land] / SQUARE_METRES["ha"]
     scale = ColourScale(f"plants_per_{land}", GREENS, 0, max(np.ceil(densities.max()), 1))
     middles = grid.to_pixels(shapely.get_coordinates(shapely.centroid(scouting.outlines)))
-    marks = [*canvas.tiles(zones, densities, scale), Marks("photograph", canvas.points(middles), 6, number=len(middles))]
+    marks = [
+        *canvas.tiles(zones, densities, scale),
+        Marks("photograph", canvas.points(middles), 6, number=len(middles)),
+    ]
     if len(thin := zones[scouting.densities < (min_stand or 0)]):
         marks.append(Marks("zone", canvas.outlines(np.array([shapely.union_all(thin)])), 2.5, number=len(thin)))
     return canvas, Map(marks=marks, scale=scale)

@@ -26,7 +26,12 @@ MOST_FIELD_MAPS = 48
 
 
 def write_page(
-    path: Path, surveys: Sequence[Survey], summary: Mapping[str, Any], plots: Columns | None, scouting: Scouting | None, options: ReportOptions
+    path: Path,
+    surveys: Sequence[Survey],
+    summary: Mapping[str, Any],
+    plots: Columns | None,
+    scouting: Scouting | None,
+    options: ReportOptions,
 ) -> None:
     """Write the page for these fields, their `summary` and their table of `plots`, in the language of `options`."""
     say, units = words(options.language), Units(summary["unit"] or "px", options.land)
@@ -45,7 +50,7 @@ def write_page(
             sizes=_size_histogram(surveys, units) if is_one_unit else None,
             table=page_table(surveys, plots, units, say) if plots else None,
             scouting=scouting and scouting_map(scouting, options.land, options.min_stand),
-        notes=_notes(summary["notes"], surveys),
+            notes=_notes(summary["notes"], surveys),
             version=__version__,
             today=date.today().isoformat(),
         )

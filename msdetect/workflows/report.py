@@ -14,11 +14,11 @@ from msdetect.core.corrections import Corrections
 from msdetect.core.count import Count
 from msdetect.core.errors import InputError, listed
 from msdetect.core.files import one_or_many
+from msdetect.core.grid import LONGITUDE_LATITUDE
 from msdetect.core.notes import Note, collect_notes, inform
 from msdetect.core.progress import advance, track
 from msdetect.core.project import Project
 from msdetect.field.ground import known_crs, within
-from msdetect.core.grid import LONGITUDE_LATITUDE
 from msdetect.field.scouting import Scouting, is_placed_photograph, scout
 from msdetect.formats.shapes import as_areas
 from msdetect.options.report import ReportOptions
@@ -39,7 +39,7 @@ from msdetect.workflows.running import workflow
 
 _WRITING, _CHECK = "Writing the report", "check"
 _INPUT_FILES = ("plots", "boundary", "sown", "sowing", "hand_counts")
-_ONE_FIELD_DEGREES = 0.05
+_ONE_FIELD_DEGREES = 0.2  # About 20 km.
 
 
 @workflow(ReportOptions)

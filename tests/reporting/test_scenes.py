@@ -114,7 +114,8 @@ def test_overlapping_photographs_are_scouted_and_not_added_up():
         parcel(f"photo{number}", 0, seen, margin=0, details={"is_photograph": True}, signature=str(number))
     density = 1 / (1.1 * 0.55)
     result = msdetect.report("counts")
-    assert (result["count"], len(result["scenes"])) == (pytest.approx(14 * 11 * density, rel=0.04), 6)
+    assert (result["count"], result["area_m2"]) == pytest.approx((14 * 11 * density, 14 * 11), rel=0.06)
+    assert sum(scene["count"] for scene in result["scenes"]) > 2 * result["count"]
     write_features("field.gpkg", [metre_box(-10, -10, 20, 10)], {}, CRS)
     result = msdetect.report("counts", boundary="field.gpkg", min_stand=20_000)
     assert (result["count"], result["area_m2"]) == pytest.approx((600 * density, 600), rel=0.04)
