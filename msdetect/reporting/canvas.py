@@ -171,7 +171,8 @@ class Canvas:
 def shaded(values: np.ndarray, title: str, colours: tuple[str, ...], marks: Sequence[Marks] = ()) -> Map:
     """A map of one value for each cell, clear where it is NaN."""
     is_known = np.isfinite(values)
-    top = float(np.percentile(values[is_known], 99.5)) if is_known.any() else 0
+    # An even field is then of a middle colour, against which both thin and thick ground show.
+    top = float(max(np.percentile(values[is_known], (99.5, 50)) * (1, 1.5))) if is_known.any() else 0
     step = round_step(top / 8) if top > 0 else 1
     scale = ColourScale(title, colours, 0, step * max(np.ceil(top / step), 1))
     picture = np.dstack([scale.rgb(values), is_known * np.uint8(255)])

@@ -38,7 +38,7 @@ def warn_of_cut_plots(count: Count, plots: Plots, counted: PlotCounts) -> None:
     if cut := [name for name, is_whole in zip(plots.names, counted.is_whole) if not is_whole]:
         warn(
             "plots-not-covered",
-            "{imagery} does not fully cover plots {plots}, so their counts are left blank.",
+            "{imagery} does not fully cover plots {plots}, so their figures are left blank.",
             imagery=count.source.name,
             plots=listed(cut),
         )

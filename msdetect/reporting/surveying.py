@@ -132,13 +132,17 @@ def _with_canopies(survey: Survey, scenes: list[Scene | None], by_plot: bool) ->
         for flight, scene in zip(survey.flights, scenes)
     ]
     canopies = [
-        plot_canopies(scene, foliage, flight.plots.areas.shapes)
-        | plot_heights(scene, foliage, flight.plots.areas.shapes)
-        if scene and by_plot
-        else {}
+        _plot_figures(flight, scene, foliage) if scene and by_plot else {}
         for flight, scene, foliage in zip(survey.flights, scenes, foliages)
     ]
     return replace(survey, canopies=canopies, traits=_traits(survey.count, foliages[-1], survey.units.length))
+
+
+def _plot_figures(flight: Flight, scene: Scene, foliage: Foliage | None) -> dict[str, np.ndarray]:
+    """A plot that is cut off has none: its seen part may hold more, or less, than its share of the rows."""
+    shapes = flight.plots.areas.shapes
+    figures = plot_canopies(scene, foliage, shapes) | plot_heights(scene, foliage, shapes)
+    return {heading: np.where(flight.counted.is_whole, values, np.nan) for heading, values in figures.items()}
 
 
 def _foliage(flight: Flight, scene: Scene) -> Foliage | None:
