@@ -178,7 +178,7 @@ def _uncertain(survey: Survey, stand: Stand) -> Files:
 
 
 def _zones(survey: Survey, zones: Zones) -> Files:
-    columns = {
+    columns: Columns = {
         "zone": np.arange(len(zones)) + 1,
         f"area_{survey.units.length}2": zones.area.round(1),
         "plants": zones.plants,

@@ -6,7 +6,9 @@ import numpy as np
 
 from msdetect.core.count import Count, Overview
 from msdetect.core.errors import InputError
+from msdetect.core.grid import Window
 from msdetect.core.notes import warn
+from msdetect.core.parallel import ordered_map
 from msdetect.imagery.ground import valid_ground
 from msdetect.imagery.pictures import picture
 from msdetect.imagery.placement import with_grid
@@ -14,13 +16,14 @@ from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 
 _OVERVIEW_SIDE = 2560
-_MOST_PIXELS = 150e6  # A larger mosaic with no reduced copies would take too long to decode for a picture.
+_STRIP_LINES = 256
+_QUICK_PIXELS = 150e6  # A larger mosaic with no reduced copies takes long to decode.
 
 
 def without_plants(scene: Scene) -> Count:
     """A scene that has not been counted, as a count with its ground and neither plants nor a count map."""
-    about = {"bands": scene.bands, "date": scene.date, "signature": scene.signature, "tiles": scene.tiles}
-    return Count(scene.path, scene.grid, valid_ground(scene), scene=scene, **about)
+    count = Count(scene.path, scene.grid, valid_ground(scene), bands=scene.bands, date=scene.date)
+    return replace(count, tiles=scene.tiles, signature=scene.signature, scene=scene)
 
 
 def imagery_of(count: Count) -> Scene | None:
@@ -43,10 +46,15 @@ def imagery_of(count: Count) -> Scene | None:
     return None
 
 
-def with_overview(count: Count, scene: Scene | None) -> Count:
-    """The count with a small picture of its scene, if it lacks one and that is quick to make."""
+def with_overview(count: Count, scene: Scene | None, only_if_quick: bool = False) -> Count:
+    """The count with a small picture of its scene."""
     size = np.array([count.grid.width, count.grid.height])
-    if count.overview or scene is None or (size.prod() > _MOST_PIXELS and not scene.overviews):
+    if count.overview or scene is None or (only_if_quick and size.prod() > _QUICK_PIXELS and not scene.overviews):
         return count
-    width, height = shrunk = np.ceil(size * min(1, _OVERVIEW_SIDE / size.max())).astype(int).tolist()
-    return replace(count, overview=Overview(picture(scene, scene.grid.window, (height, width)), shrunk / size))
+    shrink = int(np.ceil(size.max() / _OVERVIEW_SIDE))
+
+    def strip(window: Window) -> np.ndarray:
+        return picture(scene, window, (-(-window.height // shrink), -(-window.width // shrink)))
+
+    pixels = np.vstack(list(ordered_map(strip, scene.grid.window.blocks(size[0].item(), _STRIP_LINES * shrink))))
+    return replace(count, overview=Overview(pixels, pixels.shape[1::-1] / size))

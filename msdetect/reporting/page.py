@@ -1,6 +1,7 @@
 """The report as one HTML file that needs nothing else."""
 
 import tomllib
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import cache
@@ -12,6 +13,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 
 from msdetect import __version__
+from msdetect.core.language import translate
 from msdetect.core.notes import Note
 from msdetect.field.scouting import Scouting
 from msdetect.options.report import ReportOptions
@@ -50,7 +52,7 @@ def write_page(
             sizes=_size_histogram(surveys, units) if is_one_unit else None,
             table=page_table(surveys, plots, units, say) if plots else None,
             scouting=scouting and scouting_map(scouting, options.land, options.min_stand),
-            notes=_notes(summary["notes"], surveys),
+            notes=_notes(summary["notes"], surveys, options.language),
             version=__version__,
             today=date.today().isoformat(),
         )
@@ -85,10 +87,19 @@ def words(language: str) -> Callable[..., str]:
     return lambda key, /, **fields: texts[key].format(**fields)
 
 
-def _notes(notes: Sequence[Note], surveys: Sequence[Survey]) -> list[tuple[Note, list[str]]]:
-    """Every note on the page passes through here, with the scenes that it concerns unless it concerns them all."""
-    concerned = ([survey.name for survey in surveys if note in survey.notes] for note in notes)
-    return [(note, names if len(names) < len(surveys) else []) for note, names in zip(notes, concerned)]
+def _notes(notes: Sequence[Note], surveys: Sequence[Survey], language: str) -> list[tuple[Note, list[str]]]:
+    """Each note in the page's language, with the scenes that it concerns unless it concerns them all."""
+    scenes = defaultdict(list)
+    for survey in surveys:
+        for note in survey.notes:
+            scenes[note].append(survey.name)
+    return [
+        (
+            Note(translate(note, language), note.code, is_warning=note.is_warning),
+            scenes[note] if len(scenes[note]) < len(surveys) else [],
+        )
+        for note in notes
+    ]
 
 
 def _spacing_histogram(surveys: Sequence[Survey], spacing: float | None, units: Units) -> Histogram | None:

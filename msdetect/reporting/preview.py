@@ -6,7 +6,6 @@ import numpy as np
 from msdetect.core.count import Count, CountMap
 from msdetect.reporting.colours import as_rgb, class_colours
 
-CLASS_COLOURS = ((255, 40, 40), (0, 200, 255), (255, 0, 255), (255, 255, 255), (255, 140, 0), (40, 80, 255))
 _SMALLEST_SIDE = 800  # A smaller scene is enlarged, so that its marks and legend can be seen.
 _INK, _PAPER = (31, 42, 36), (255, 255, 255)
 _SUBPIXEL_BITS = 3

@@ -114,7 +114,8 @@ def summarise(surveys: Sequence[Survey], options: ReportOptions, scouting: Scout
         summary |= _emergence(surveys) | _survival(surveys, options.planted) | _against_hand_counts(surveys)
     summary |= _of_one_field(surveys[0], options) if len(surveys) == 1 else _of_several_fields(surveys)
     if options.yield_per_plant and summary["count"] is not None:
-        summary["yield_kg"] = options.yield_per_plant * (summary["interval"] or {}).get("total", summary["count"])
+        plants = summary["interval"]["total"] if summary["interval"] else summary["count"]
+        summary["yield_kg"] = options.yield_per_plant * plants
     return cast(Report, _tidy(summary))
 
 

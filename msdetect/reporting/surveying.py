@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal, cast
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def survey_field(
     check_spacings(field.counts[-1], options.row_spacing, options.plant_spacing)
     with collect_notes() as notes:
         scenes = [imagery_of(count) for count in field.counts]
-        counts = [*field.counts[:-1], with_overview(field.counts[-1], scenes[-1])]
+        counts = [*field.counts[:-1], with_overview(field.counts[-1], scenes[-1], only_if_quick=not options.canopy)]
         flights = line_up(field.name, field.labels, counts, inputs.plots)
         latest, units = flights[-1], Units("m" if counts[-1].grid.pixel_metres else "px", options.land)
         survey = Survey(field.name, flights, has_plots, units, sowing=inputs.sowing, hand_counts=inputs.hand_counts)
@@ -99,7 +100,7 @@ def _stand(survey: Survey, sown: Areas | None, options: ReportOptions, planted: 
         survey.count,
         survey.latest.plots if survey.has_plots else None,
         sown=sown if sown is not None and touches(survey.count, sown) else None,
-        bare_ground=options.bare_ground,
+        bare_ground=cast(Literal["failed", "unsown"] | None, options.bare_ground),
         row_spacing=options.row_spacing,
         plant_spacing=options.plant_spacing,
         density=options.target_density and options.target_density * SQUARE_METRES["ha"] / SQUARE_METRES[options.land],
