@@ -8,11 +8,12 @@ import cv2
 import numpy as np
 import shapely
 
-from msdetect.core.count import Count
+from msdetect.core.count import Count, Overview
 from msdetect.core.grid import LONGITUDE_LATITUDE, Window
 from msdetect.field.ground import pixel_size
 from msdetect.imagery.pictures import encode_picture
 from msdetect.reporting.colours import as_rgb
+from msdetect.reporting.imagery import shrunk
 from msdetect.reporting.masks import numbers_of
 
 GREENS = ("#ffffe5", "#d9f0a3", "#78c679", "#238443", "#004529")
@@ -142,9 +143,7 @@ class Canvas:
         picture = overview.pixels[top : max(bottom, top + 1), left : max(right, left + 1)]
         if not picture.size:
             return None
-        if (shrink := max(picture.shape[:2]) / side) > 1:
-            size = np.ceil(np.array(picture.shape[1::-1]) / shrink).astype(int).tolist()
-            picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+        picture = shrunk(Overview(picture, overview.scale), side).pixels
         is_counted = numbers_of(self.count.covered.shapes, self.window, picture.shape[:2]) > 0
         faded = cv2.convertScaleAbs(picture, alpha=1 - _FADE, beta=255 * _FADE)
         faded[cv2.inRange(picture, (0, 0, 0), (0, 0, 0)) > 0] = 255  # No data.

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from msdetect.core.count import Count, Overview
@@ -58,3 +59,12 @@ def with_overview(count: Count, scene: Scene | None, only_if_quick: bool = False
 
     pixels = np.vstack(list(ordered_map(strip, scene.grid.window.blocks(size[0].item(), _STRIP_LINES * shrink))))
     return replace(count, overview=Overview(pixels, pixels.shape[1::-1] / size))
+
+
+def shrunk(overview: Overview, side: int) -> Overview:
+    """The picture at no more than `side` pixels each way."""
+    size = np.array(overview.pixels.shape[1::-1])
+    smaller = np.ceil(size * min(1, side / size.max())).astype(int)
+    return Overview(
+        cv2.resize(overview.pixels, smaller.tolist(), interpolation=cv2.INTER_AREA), overview.scale * smaller / size
+    )

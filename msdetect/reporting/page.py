@@ -24,7 +24,7 @@ from msdetect.reporting.survey import Survey, size_limits
 from msdetect.reporting.tables import Columns
 from msdetect.reporting.units import Units, number, percent, three_figures
 
-MOST_FIELD_MAPS = 48
+MOST_FIELD_MAPS, FIELD_MAP_SIDE = 48, 1000  # Of several fields: how many get a map, and its picture's pixels.
 
 
 def write_page(
@@ -52,6 +52,7 @@ def write_page(
             sizes=_size_histogram(surveys, units) if is_one_unit else None,
             table=page_table(surveys, plots, units, say) if plots else None,
             scouting=scouting and scouting_map(scouting, options.land, options.min_stand),
+            field_map_side=FIELD_MAP_SIDE,
             notes=_notes(summary["notes"], surveys, options.language),
             version=__version__,
             today=date.today().isoformat(),
@@ -95,7 +96,7 @@ def _notes(notes: Sequence[Note], surveys: Sequence[Survey], language: str) -> l
             scenes[note].append(survey.name)
     return [
         (
-            Note(translate(note, language), note.code, is_warning=note.is_warning),
+            Note(translate(note, language, in_page=True), note.code, is_warning=note.is_warning),
             scenes[note] if len(scenes[note]) < len(surveys) else [],
         )
         for note in notes

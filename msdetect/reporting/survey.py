@@ -11,6 +11,7 @@ from msdetect.field.flights import Flight
 from msdetect.field.sowing import Sowing
 from msdetect.field.stand_map import Stand, Zones
 from msdetect.reporting.checks import Check
+from msdetect.reporting.imagery import shrunk
 from msdetect.reporting.units import Units
 
 SIZE_CLASSES = ("small", "medium", "large")
@@ -49,9 +50,10 @@ class Survey:
         plants = self.count.plants
         return plants.names if plants is not None and len(plants.names) > 1 else ()
 
-    def without_picture(self) -> "Survey":
-        """The same, in far less memory."""
-        count = replace(self.count, overview=None, scene=None)
+    def with_picture_of(self, side: int) -> "Survey":
+        """The same in less memory: with a picture of at most `side` pixels each way, or none if that is 0."""
+        overview = self.count.overview
+        count = replace(self.count, overview=shrunk(overview, side) if overview and side else None, scene=None)
         return replace(self, flights=[*self.flights[:-1], replace(self.latest, count=count)])
 
     def plots_of_class(self, name: str) -> np.ndarray:

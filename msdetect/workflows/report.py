@@ -26,7 +26,7 @@ from msdetect.reporting.exports import write_map_layers, write_plot_files
 from msdetect.reporting.field_inputs import FieldInputs, share_out
 from msdetect.reporting.grouping import as_fields
 from msdetect.reporting.inputs import Result, is_imagery, name_of, read_result, result_paths, touches
-from msdetect.reporting.page import MOST_FIELD_MAPS, write_page
+from msdetect.reporting.page import FIELD_MAP_SIDE, MOST_FIELD_MAPS, write_page
 from msdetect.reporting.paths import portable
 from msdetect.reporting.report_folder import PAGE, report_folder, subject_of
 from msdetect.reporting.result_folder import Record, ResultFolder
@@ -128,12 +128,13 @@ def _common_name(paths: list[Path]) -> str:
 def _survey(
     inputs: list[FieldInputs], sown: Areas | None, options: ReportOptions, check_folder: Path, is_table: bool
 ) -> list[Survey]:
-    if options.check is not None and len(inputs) > 1:
+    if len(inputs) == 1:
+        return [survey_field(inputs[0], sown, options, check_folder, is_table)]
+    if options.check is not None:
         raise InputError("--check gives an error bar for one field, and these are several. Give one count.")
-    surveys = (survey_field(one, sown, options, check_folder if len(inputs) == 1 else None, is_table) for one in inputs)
     return [
-        survey if number < MOST_FIELD_MAPS else survey.without_picture()
-        for number, survey in enumerate(track(surveys, "Measuring the stand", len(inputs)))
+        survey_field(one, sown, options, None, True).with_picture_of(FIELD_MAP_SIDE if number < MOST_FIELD_MAPS else 0)
+        for number, one in enumerate(track(inputs, "Measuring the stands", len(inputs)))
     ]
 
 
