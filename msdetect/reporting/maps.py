@@ -34,7 +34,7 @@ class FieldMaps:
         self.centres = np.empty((0, 2)) if self.count.plants is None else self.count.plants.centres
         self.spread = float(np.sqrt(self.flight.area / max(self.flight.total, 1)))  # The side of one plant's ground.
         spacing = min(self.spread, survey.stand.plant_spacing or np.inf) if survey.stand else self.spread
-        self.dot = float(np.clip(0.4 * spacing * self.canvas.units_per_length, 1.6, 9))
+        self.dot = float(np.clip(0.4 * spacing * self.canvas.units_per_length, 2.2, 9))
 
     @property
     def draws_every_plant(self) -> bool:

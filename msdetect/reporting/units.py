@@ -17,7 +17,7 @@ def percent(value: float | None) -> str:
 
 
 def three_figures(value: float | None) -> str:
-    return number(value, 0 if not value or abs(value) >= 100 else 1 if abs(value) >= 10 else 2)
+    return number(value, sum(abs(value) < limit for limit in (1, 10, 100)) if value else 0)
 
 
 @dataclass(frozen=True)
