@@ -73,7 +73,9 @@ class Canvas:
 
     @classmethod
     def around(cls, count: Count, ground: np.ndarray) -> "Canvas":
-        low, high = shapely.total_bounds(ground).reshape(2, 2)
+        low, high = np.reshape(
+            shapely.total_bounds(ground) if shapely.area(ground).any() else count.grid.window, (2, 2)
+        )
         margin = 0.02 * (high - low).max()
         window = Window(*np.floor(low - margin).astype(int).tolist(), *np.ceil(high + margin).astype(int).tolist())
         window = window.intersection(count.grid.window) if count.overview else window

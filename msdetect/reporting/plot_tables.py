@@ -11,7 +11,7 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import Count
 from msdetect.core.errors import listed
 from msdetect.core.notes import warn
-from msdetect.field.ground import SQUARE_METRES, pixel_size, tally
+from msdetect.field.ground import SQUARE_METRES, pixel_size, ratio, tally
 from msdetect.field.plots import PlotCounts, Plots, check_plots, count_plots
 from msdetect.formats.tables import write_table
 from msdetect.reporting.field_book import field_book_table, write_field_book
@@ -55,7 +55,7 @@ def count_columns(count: Count, plots: Plots, counted: PlotCounts, land: str = "
     columns = {"count": rounded(counted.counts, digits)} | columns
     columns["count_on_covered_part"] = rounded(np.where(counted.covered > 0, counted.seen, np.nan), digits)
     if count.grid.pixel_metres:
-        density = counted.counts / area
+        density = ratio(counted.counts, area)
         columns["area_m2"] = rounded(area, 2)
         columns |= {f"plants_per_{land}": rounded(density * SQUARE_METRES[land]), "plants_per_m2": rounded(density, 3)}
     if count.plants is not None and len(count.plants.names) > 1:
