@@ -104,7 +104,7 @@ def _map_files(survey: Survey) -> Files:
     if survey.stand:
         yield from _rows(survey, survey.stand)
         yield from _gaps(survey, survey.stand)
-        yield from _uncertain(survey, survey.stand)
+        yield from _doubtful_places(survey, survey.stand)
     if survey.zones:
         yield from _zones(survey, survey.zones)
     first, latest = survey.flights[0], survey.latest
@@ -167,14 +167,13 @@ def _gaps(survey: Survey, stand: Stand) -> Files:
         yield file, replace(replant, columns=names | ({description: plot["plot"]} if plot else {}))
 
 
-def _uncertain(survey: Survey, stand: Stand) -> Files:
-    if len(stand.uncertain):
-        numbers = {"place": np.arange(len(stand.uncertain)) + 1} | _plot_column(
-            survey, survey.plots_at(stand.uncertain)
-        )
-        yield "uncertain.gpkg", Layer.of_points(stand.grid, stand.uncertain, numbers)
-        patches = {"patch": np.arange(len(stand.uncertain_ground)) + 1}
-        yield "uncertain_ground.gpkg", Layer.on(stand.grid, stand.uncertain_ground, patches)
+def _doubtful_places(survey: Survey, stand: Stand) -> Files:
+    for name, places in (("uncertain", stand.uncertain), ("overgrown", stand.overgrown)):
+        if len(places):
+            numbers = {"place": np.arange(len(places)) + 1} | _plot_column(survey, survey.plots_at(places))
+            yield f"{name}.gpkg", Layer.of_points(stand.grid, places, numbers)
+    if patches := len(stand.uncertain_ground):
+        yield "uncertain_ground.gpkg", Layer.on(stand.grid, stand.uncertain_ground, {"patch": np.arange(patches) + 1})
 
 
 def _zones(survey: Survey, zones: Zones) -> Files:

@@ -47,9 +47,9 @@ def imagery_of(count: Count) -> Scene | None:
     return None
 
 
-def with_overview(count: Count, scene: Scene | None, only_if_quick: bool = False) -> Count:
-    """The count with a small picture of its scene."""
-    size = np.array([count.grid.width, count.grid.height])
+def with_overview(count: Count, only_if_quick: bool = False) -> Count:
+    """The count with a small picture of its `scene`, if it has one."""
+    size, scene = np.array([count.grid.width, count.grid.height]), count.scene
     if count.overview or scene is None or (only_if_quick and size.prod() > _QUICK_PIXELS and not scene.overviews):
         return count
     shrink = int(np.ceil(size.max() / _OVERVIEW_SIDE))

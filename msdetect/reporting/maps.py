@@ -62,6 +62,7 @@ class FieldMaps:
             marks.append(Marks("row", self.canvas.outlines(stand.rows.line), min(self.dot / 3, 1.2)))
         if self.draws_every_plant:
             marks.append(self._dots("in-row", standing, 0.6))
+            marks.append(self._dots("overgrown", stand.overgrown, 1.2, least=4))
             marks.append(self._dots("off-row", self.centres[stand.row_of_plant == OFF_ROW], 0.9))
         return Map(True, marks=[*marks, *self._uncertain(), self._dots("missing", stand.replant, 1.5, least=5)])
 

@@ -92,6 +92,7 @@ def _stand_columns(survey: Survey, stand: Stand) -> Columns:
         "missing": rounded(missing + blank),
         "missing_percent": rounded(100 * ratio(missing, standing + missing) + blank, 1),
         "uncertain": rounded(uncertain + blank),
+        "overgrown": rounded(tally(survey.plots_at(stand.overgrown), plots) + blank),
         "off_row": off_row,
         "likely_weeds": off_row,
         **_spread_columns("spacing", survey, stand.distance_to_next),

@@ -19,7 +19,7 @@ from msdetect.reporting.result_folder import Record, ResultFolder, path_from
 SUMMARY, PAGE = "report.json", "report.html"
 _FILES = (
     *(SUMMARY, PAGE, "plants.csv", "plants.gpkg", "rows.csv", "rows.gpkg", "gaps.csv", "gaps.gpkg", "lost.gpkg"),
-    *("replant.gpkg", "replant.kml", "replant.gpx", "uncertain.gpkg", "uncertain_ground.gpkg"),
+    *("replant.gpkg", "replant.kml", "replant.gpx", "uncertain.gpkg", "uncertain_ground.gpkg", "overgrown.gpkg"),
     *("zones.gpkg", "zones.kml", "plots.csv", "plots.xlsx", "plots.gpkg", "plots_long.csv"),
 )
 

@@ -50,6 +50,7 @@ class Report(TypedDict, total=False):
     missing_percent: float | None
     gaps: int
     uncertain: int  # Places on bare ground that may have failed, or may never have been sown.
+    overgrown: int  # Places with no counted plant that lie under foliage. They are not `missing`.
     off_row: int
     likely_weeds: int  # The same as `off_row`.
     row_spacing: float | None
@@ -160,11 +161,12 @@ def _densities(totals: dict[str, float | None], area: float, land: str) -> Figur
 def _rows_and_gaps(stands: list[Stand]) -> Figures:
     missing, off_row = sum(len(stand.replant) for stand in stands), sum(stand.off_row for stand in stands)
     return {
-        "rows": sum(len(stand.rows) for stand in stands),
+        "rows": sum(stand.traced_rows for stand in stands),
         "missing": missing,
         "missing_percent": _percent(missing, missing + sum(stand.standing for stand in stands)),
         "gaps": sum(len(stand.gaps) for stand in stands),
         "uncertain": sum(len(stand.uncertain) for stand in stands),
+        "overgrown": sum(len(stand.overgrown) for stand in stands),
         "off_row": off_row,
         "likely_weeds": off_row,
         **spacing_indices(np.concatenate([stand.spacing_ratios for stand in stands])),

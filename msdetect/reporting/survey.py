@@ -67,7 +67,8 @@ class Survey:
 
     @cached_property
     def plot_of_replant(self) -> np.ndarray:
-        return self.plots_at(self.stand.replant) if self.stand else np.empty(0, int)
+        stand = self.stand
+        return stand.rows.plot.clip(0)[stand.gaps.row][stand.gap_of_replant] if stand else np.empty(0, int)
 
     def of_crop(self, values: np.ndarray) -> np.ndarray:
         """Of one value for each plant, those of the crop in the plots."""

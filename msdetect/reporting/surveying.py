@@ -13,7 +13,7 @@ from msdetect.core.errors import listed, some_of
 from msdetect.core.notes import Note, add_note, collect_notes, inform, warn
 from msdetect.field.flights import Flight, line_up
 from msdetect.field.ground import SQUARE_METRES, pixel_size, within
-from msdetect.field.stand import check_spacings, find_stand
+from msdetect.field.stand import find_stand
 from msdetect.field.stand_map import Stand
 from msdetect.field.survival import plant_widths
 from msdetect.imagery.foliage import Foliage, available_indices, find_foliage
@@ -39,10 +39,10 @@ def survey_field(
     If it `is_tabled` with others, its cover is measured even without plots.
     """
     field, has_plots = inputs.field, inputs.plots is not None
-    check_spacings(field.counts[-1], options.row_spacing, options.plant_spacing)
     with collect_notes() as notes:
         scenes = [imagery_of(count) for count in field.counts]
-        counts = [*field.counts[:-1], with_overview(field.counts[-1], scenes[-1], only_if_quick=not options.canopy)]
+        counts = [replace(count, scene=scene) for count, scene in zip(field.counts, scenes)]
+        counts[-1] = with_overview(counts[-1], only_if_quick=not options.canopy)
         flights = line_up(field.name, field.labels, counts, inputs.plots)
         latest, units = flights[-1], Units("m" if counts[-1].grid.pixel_metres else "px", options.land)
         survey = Survey(field.name, flights, has_plots, units, sowing=inputs.sowing, hand_counts=inputs.hand_counts)
@@ -105,6 +105,7 @@ def _stand(survey: Survey, sown: Areas | None, options: ReportOptions, planted: 
         plant_spacing=options.plant_spacing,
         density=options.target_density and options.target_density * SQUARE_METRES["ha"] / SQUARE_METRES[options.land],
         planted=seeds if survey.has_plots and planted is None else planted,
+        imagery=options.canopy and survey.count.scene is not None,
     )
 
 

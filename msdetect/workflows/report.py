@@ -10,7 +10,6 @@ from typing import cast
 import numpy as np
 
 from msdetect.core.areas import Areas
-from msdetect.core.corrections import Corrections
 from msdetect.core.count import Count
 from msdetect.core.errors import InputError, listed
 from msdetect.core.files import one_or_many
@@ -19,7 +18,7 @@ from msdetect.core.notes import Note, collect_notes, inform
 from msdetect.core.progress import advance, track
 from msdetect.core.project import Project
 from msdetect.field.ground import known_crs, within
-from msdetect.field.scouting import Scouting, is_placed_photograph, scout
+from msdetect.field.scouting import Scouting, is_one_field, is_placed_photograph, scout
 from msdetect.formats.shapes import as_areas
 from msdetect.options.report import ReportOptions
 from msdetect.reporting.exports import write_map_layers, write_plot_files
@@ -30,16 +29,16 @@ from msdetect.reporting.page import FIELD_MAP_SIDE, MOST_FIELD_MAPS, write_page
 from msdetect.reporting.paths import portable
 from msdetect.reporting.report_folder import PAGE, report_folder, subject_of
 from msdetect.reporting.result_folder import Record, ResultFolder
+from msdetect.reporting.results import RESULT
 from msdetect.reporting.summary import Report, summarise
 from msdetect.reporting.survey import Survey
 from msdetect.reporting.surveying import remark_on_totals, survey_field
 from msdetect.reporting.tables import as_records
-from msdetect.workflows.corrections import add_corrections
+from msdetect.workflows.corrections import with_corrections
 from msdetect.workflows.running import workflow
 
 _WRITING, _CHECK = "Writing the report", "check"
 _INPUT_FILES = ("plots", "boundary", "sown", "sowing", "hand_counts")
-_ONE_FIELD_DEGREES = 0.2  # About 20 km.
 
 
 @workflow(ReportOptions)
@@ -81,8 +80,8 @@ def _read(paths: list[Path], plots: Areas | None, boundary: Areas | None, option
                 "or give --plots for the cover of each plot."
             )
         count = read_result(path, boundary or plots, crs, options.source_bands)
-        if count.signature and count.model:
-            count = count.corrected(add_corrections(Project(options.project), count.signature, Corrections()))
+        if (path / RESULT).is_file():
+            count = with_corrections(Project(options.project), count)
         results.append(Result(path, count))
     results = _of_classes(results, options.classes)
     for areas in (boundary, plots):
@@ -144,7 +143,7 @@ def _scouting(surveys: list[Survey], boundary: Areas | None) -> Scouting | None:
     if len(counts) < 2 or not all(map(is_placed_photograph, counts)) or any(survey.has_plots for survey in surveys):
         return None
     corners = np.vstack([count.grid.to_map(np.zeros((1, 2)), LONGITUDE_LATITUDE) for count in counts])
-    return scout(counts, boundary) if np.ptp(corners, axis=0).max() <= _ONE_FIELD_DEGREES else None
+    return scout(counts, boundary) if is_one_field(corners) else None
 
 
 def _write(

@@ -15,6 +15,7 @@ from msdetect.core.count import CountMap
 from msdetect.core.errors import InputError
 from msdetect.core.grid import reproject
 from msdetect.field.ground import within
+from msdetect.field.plane import as_points
 from msdetect.formats.tables import read_table
 from msdetect.formats.vectors import read_areas, read_features, write_features
 from msdetect.options.report import LANGUAGES
@@ -60,7 +61,7 @@ def test_a_trial_from_the_command_line(cli):
     plants = read_features(folder / "plants.gpkg").attributes
     assert plants["off_row"] == plants["likely_weed"] == ["0"] * 380 + ["1"]
     assert set(read_table(folder / "plants.csv").columns["plot"]) == set(NAMES)
-    assert (len(read_features(folder / "rows.gpkg")), len(read_features(folder / "gaps.gpkg"))) == (result["rows"], 3)
+    assert (len(read_features(folder / "rows.gpkg")), len(read_features(folder / "gaps.gpkg"))) == (4 * 8, 3)
     assert read_table(folder / "rows.csv").numbers("plants").sum() == 380
 
     html = (folder / "report.html").read_text(encoding="utf-8")
@@ -272,3 +273,19 @@ def test_every_language_has_the_same_texts():
         return {key: set(re.findall(r"{(\w+)}", text)) for key, text in texts.items()}
 
     assert [fields(language) for language in LANGUAGES] == [fields("en")] * 2
+
+
+def test_bare_ground_is_a_second_figure_until_the_user_settles_it():
+    points = as_points(np.add.outer(np.arange(60) * 0.5, np.arange(20) * 1j).ravel())
+    is_bare = (points[:, 0] < 9.75) & (np.abs(points[:, 1] - 9.5) < 4)
+    saved("edge", as_count(points[~is_bare] + np.random.default_rng(0).normal(0, 0.015, (1040, 2))))
+    unsure = msdetect.report("edge")
+    assert (unsure["missing"], unsure["uncertain"], len(read_features("reports/edge/uncertain.gpkg"))) == (0, 160, 160)
+    assert "Failed or unsown 160" in words(unsure)
+    failed = msdetect.report("edge", bare_ground="failed")
+    assert (failed["missing"], failed["uncertain"], "uncertain.gpkg" in failed["files"]) == (160, 0, False)
+    zones = read_features("reports/edge/zones.gpkg")
+    assert shapely.area(zones.shapes).sum() == pytest.approx(failed["poor_zones"]["area"], rel=0.01)
+    assert failed["poor_zones"]["area"] == pytest.approx(80, rel=0.25)
+    in_acres = msdetect.report("edge", bare_ground="failed", target_density=20_000 / 2.471, acres=True)
+    assert in_acres["survival_percent"] == pytest.approx(100 * 1040 / 1200, abs=0.5)
