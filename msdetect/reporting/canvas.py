@@ -45,6 +45,13 @@ class ColourScale:
     low: float
     high: float
 
+    @classmethod
+    def from_zero(cls, title: str, colours: tuple[str, ...], values: np.ndarray) -> "ColourScale":
+        """Up to a round number that gives an even field a middle colour, so that thin and thick ground both show."""
+        top = float(max(np.percentile(values, (99.5, 50)) * (1, 1.5))) if len(values) else 0
+        step = round_step(top / 8) if top > 0 else 1
+        return cls(title, colours, 0, step * max(np.ceil(top / step), 1))
+
     def rgb(self, values: np.ndarray) -> np.ndarray:
         stops = np.array([as_rgb(colour) for colour in self.colours])
         levels = np.linspace(self.low, self.high, len(stops))
@@ -172,10 +179,7 @@ class Canvas:
 def shaded(values: np.ndarray, title: str, colours: tuple[str, ...], marks: Sequence[Marks] = ()) -> Map:
     """A map of one value for each cell, clear where it is NaN."""
     is_known = np.isfinite(values)
-    # An even field is then of a middle colour, against which both thin and thick ground show.
-    top = float(max(np.percentile(values[is_known], (99.5, 50)) * (1, 1.5))) if is_known.any() else 0
-    step = round_step(top / 8) if top > 0 else 1
-    scale = ColourScale(title, colours, 0, step * max(np.ceil(top / step), 1))
+    scale = ColourScale.from_zero(title, colours, values[is_known])
     picture = np.dstack([scale.rgb(values), is_known * np.uint8(255)])
     return Map(shading=_as_address(picture, "png"), marks=marks, scale=scale)
 

@@ -178,7 +178,7 @@ def scouting_map(scouting: Scouting, land: str, min_stand: float | None) -> tupl
     zones = shapely.transform(scouting.zones, grid.to_pixels)
     canvas = Canvas.around(Count(Path(), grid, Areas(zones)), zones)
     densities = scouting.densities * SQUARE_METRES[land] / SQUARE_METRES["ha"]
-    scale = ColourScale(f"plants_per_{land}", GREENS, 0, max(np.ceil(densities.max()), 1))
+    scale = ColourScale.from_zero(f"plants_per_{land}", GREENS, densities)
     middles = grid.to_pixels(shapely.get_coordinates(shapely.centroid(scouting.outlines)))
     marks = [
         *canvas.tiles(zones, densities, scale),
