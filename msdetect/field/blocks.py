@@ -15,6 +15,7 @@ _SURE_SCORE = 4.5  # A block's mean score, which scattered plants do not reach.
 _SHARPEST_TURN = np.radians(9)  # Of the rows, from one patch to the next.
 _ADVANTAGE = 1.3  # How much better a second direction must fit to make a block of its own.
 _LEAST_GAIN = 12.0  # In score, over all the patches of a second block.
+_FEWEST_PATCHES = 8  # In a block that differs from its neighbour only in row spacing.
 _STRAIGHT = 0.3  # In row spacings. Rows that bend less are taken to run straight on over bare ground.
 _ACROSS = np.arange(8 * 24) / 24  # In cells: the bins in which distances across the rows are tallied.
 _SPACINGS = np.geomspace(0.45, 6.3, 110)  # In cells: the row spacings that are tried.
@@ -151,7 +152,7 @@ def _by_row_spacing(
     parts, rest = [], chosen
     for region in _connected(labels, links):
         fit = fits[np.searchsorted(chosen, region)].sum(axis=0)
-        if gain(fit, _WEAKEST_SCORE * len(region)) > _LEAST_GAIN and len(region) < len(rest):
+        if gain(fit, _WEAKEST_SCORE * len(region)) > _LEAST_GAIN and _FEWEST_PATCHES <= len(region) < len(rest):
             parts.append((region, cell * _SPACINGS[fit.argmax()]))
             rest = np.setdiff1d(rest, region)
     labels = np.where(np.isin(np.arange(len(patches)), rest), 0, -1)

@@ -3,15 +3,15 @@
 import numpy as np
 import shapely
 
-from msdetect.field.appearance import looks_like_plants
-from msdetect.field.ground import pixel_size
+from msdetect.field.appearance import learn_appearance
 from msdetect.field.open_ground import on_open_ground
 from msdetect.field.places import Status
-from msdetect.field.plane import Finder, as_points, sample, unit
+from msdetect.field.plane import Finder, as_points, sample
 from msdetect.field.planting import Field, Places, PlantedBlock
 from msdetect.imagery.scene import Scene
 
 _RARE = 0.002  # A gap is long if chance makes fewer than this share of the gaps longer.
+_MOST_PALE = 2000  # Only the palest places are searched for a track, which bounds the time.
 _EXAMPLES = 400  # Of plants, and of the ground between rows, from which their looks are learnt.
 
 
@@ -41,10 +41,11 @@ def check_places(
     Uncertain places outside the sown ground get the status `uncertain`.
     """
     status = np.where(places.status == Status.UNCERTAIN, uncertain, places.status)
+    is_claimed = np.zeros(len(status), bool)
     if field.sown is not None:
-        bare = np.flatnonzero(status >= Status.UNCERTAIN)
         shapely.prepare(field.sown)
-        status[bare[shapely.intersects_xy(field.sown, as_points(places.position[bare]))]] = Status.MISSING
+        is_claimed[places.plant < 0] = shapely.intersects_xy(field.sown, as_points(places.position[places.plant < 0]))
+        status[is_claimed] = Status.MISSING
     empty = np.flatnonzero((status == Status.MISSING) | (status == Status.UNCERTAIN))
     if not len(empty):
         return places._replace(status=status)
@@ -61,7 +62,8 @@ def check_places(
             is_sown &= field.is_seen(places.position[empty] + 0.12 * way * room)
     bare = np.flatnonzero(is_sown & ~is_covered)
     if scene is not None and len(bare):
-        is_covered[bare] = _shows_foliage(scene, places, empty[bare], blocks, field, plants)
+        is_covered[bare], is_track = _look_at(scene, places, empty[bare], room[bare], blocks, field, plants)
+        is_sown[bare[is_track & ~is_claimed[empty[bare]]]] = False
     status[empty[is_covered]] = np.where(status[empty[is_covered]] == Status.MISSING, Status.OVERGROWN, Status.UNSOWN)
     status[empty[~is_sown]] = Status.UNSOWN
     return places._replace(status=status)
@@ -87,23 +89,38 @@ def _is_own_ground(
     return is_inside & (is_own | (field.plot[nearest] != places.parcel[empty]))
 
 
-def _shows_foliage(
-    scene: Scene, places: Places, empty: np.ndarray, blocks: list[PlantedBlock], field: Field, plants: Finder
-) -> np.ndarray:
-    """Ground is sampled in the rows as well as between them, since a ridge or a film may look unlike the soil."""
+def _look_at(
+    scene: Scene,
+    places: Places,
+    empty: np.ndarray,
+    room: np.ndarray,
+    blocks: list[PlantedBlock],
+    field: Field,
+    plants: Finder,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the empty places the imagery shows under foliage, and which on a track.
+
+    Ground is sampled in the rows as well as between them, since a ridge or a film may look unlike the soil.
+    """
     pairs = np.flatnonzero((places.status[:-1] == Status.PLANT) & (np.diff(places.line) == 0))
     chosen = pairs[sample(len(pairs), _EXAMPLES)]
-    step = places.position[chosen + 1] - places.position[chosen]
-    in_rows = places.position[chosen] + step / 2
-    between_rows = in_rows + 0.5j * unit(step) * np.array([block.row_spacing for block in blocks])[places.block[chosen]]
+    in_rows = (places.position[chosen] + places.position[chosen + 1]) / 2
+    row_spacing = np.array([block.row_spacing for block in blocks])[places.block[chosen]]
+    between_rows = in_rows + 0.5j * places.heading[chosen] * row_spacing
     side = np.median(field.radii) or 0.3 * min(blocks[0].spacings[0], blocks[0].row_spacing)
     grounds = []
     for spots in (in_rows, between_rows):
         near = plants.several(spots, 4)
         is_clear = (np.abs(field.plants[near] - spots[:, None]) > field.radii[near] + side / 2).all(axis=1)
         grounds.append(spots[is_clear & field.is_seen(spots)])
-    scale = pixel_size(scene.grid)
-    at_places, at_plants, *at_grounds = (
-        as_points(spots) / scale for spots in (places.position[empty], field.plants[places.plant[chosen]], *grounds)
-    )
-    return looks_like_plants(scene, at_places, at_plants, at_grounds, float(side / scale.mean()))
+    is_track = np.zeros(len(empty), bool)
+    learnt = learn_appearance(scene, places.position[empty], field.plants[places.plant[chosen]], grounds, side)
+    if learnt is None:
+        return is_track, is_track
+    appearance, values = learnt
+    pale = np.flatnonzero(values < appearance.pale)
+    pale = pale[np.argsort(values[pale])[:_MOST_PALE]]
+    # Where plants stand closer than a wheel is wide, a track takes many places at once, and is found as a lane.
+    if len(pale) and blocks[0].spacings[0] > blocks[0].row_spacing / 2:
+        is_track[pale] = appearance.on_track(places.position[empty[pale]], places.heading[empty[pale]] * room[pale])
+    return values > appearance.foliage, is_track

@@ -10,14 +10,14 @@ import shapely
 from msdetect.field.blocks import Block, find_blocks
 from msdetect.field.lines import Lines
 from msdetect.field.places import Planting, Status, plan_field, plan_plots
-from msdetect.field.plane import Finder, as_complex, as_points
+from msdetect.field.plane import Finder, as_complex, as_points, unit
 from msdetect.field.row_axes import RowAxes
 from msdetect.field.spacing import empty_places, find_spacings
 from msdetect.field.strays import chance_lines, stray_ends
 from msdetect.field.tracing import trace_rows
 
 _LEAST_IN_ROWS = 0.5  # Of a block's plants. Fewer is a scatter with a few lines in it.
-_WEEDY = 0.995  # With fewer of its plants in rows than this, a block has weeds.
+_WEEDY = 0.99  # With fewer of its plants in rows than this, a block has weeds.
 _FEWEST_IN_SHARED_PLOT = 30  # Plants of a second block. Fewer are taken for strays of the plot's main block.
 _MOST_STRETCH = 1.2  # A number planted may widen the spacing that the plants show by this much, or narrow it:
 _LEAST_STRETCH = (0.12, 0.25), (0.92, 0.75)  # by little where they stand evenly, and by more as their error grows.
@@ -57,6 +57,7 @@ class Places(NamedTuple):
     """Every place in the rows, with a plant or without, row by row and in order along each."""
 
     position: np.ndarray  # On the row's centre line.
+    heading: np.ndarray  # A unit vector along it.
     status: np.ndarray
     plant: np.ndarray  # The index into the field's plants, or -1.
     is_between: np.ndarray  # It has plants of its row on both sides.
@@ -181,10 +182,11 @@ def _places_of(block: PlantedBlock, stretch: np.ndarray, has_plots: bool) -> Pla
     level = np.bincount(row_of_line, np.r_[lines.level, 0][planting.guide] + planting.offset) / np.bincount(row_of_line)
     row = np.argsort(np.lexsort((level, keys[:, 0])))[row_of_line][line] * len(block.spacings) + kind
     order = np.argsort(row * (np.ptp(straight.real) + 1) + straight.real, kind="stable")
-    own = spans.plant[span]
+    own, ground = spans.plant[span], block.axes.to_ground(straight[order])
     is_between = (spans.row[span] == lines.line[own]) & (lines.along[own] < empty.real) & (lines.distances[own] > 0)
     return Places(
-        block.axes.to_ground(straight[order]),
+        ground,
+        unit(block.axes.to_ground(straight[order] + 0.1 * block.row_spacing) - ground).astype(np.complex64),
         np.r_[np.full(len(lines.line), Status.PLANT), spans.status[span]].astype(np.int8)[order],
         np.r_[block.plant, np.full(len(span), -1)][order],
         np.r_[np.ones(len(lines.line), bool), is_between][order],

@@ -42,7 +42,7 @@ def places_to_edges(room: np.ndarray, pitch: np.ndarray, widest_alley: float, mi
 
 def places_to_neighbours(lines: Lines, spacing: np.ndarray) -> np.ndarray:
     """(2, lines): the places before and after each line, as far as the lines beside it go."""
-    return _whole_places(shortfalls(lines, spacing), lines.miss_rate(spacing))
+    return np.stack([_whole_places(side, lines.miss_rate(spacing)) for side in shortfalls(lines, spacing)])
 
 
 def shortfalls(lines: Lines, spacing: np.ndarray) -> np.ndarray:
@@ -102,7 +102,7 @@ def rows_between(lines: Lines, row_spacing: float) -> EmptyRows:
 def _whole_places(short: np.ndarray, miss_rate: float) -> np.ndarray:
     """Round shortfalls, which are in spacings. A small one may be chance, the more so if other rows overshoot."""
     overshoot = np.sort(-short[short < 0])
-    error = 1.5 * overshoot[len(overshoot) // 2] if len(overshoot) > 3 else 0
+    error = 1.6 * overshoot[len(overshoot) // 2] if len(overshoot) > 3 else 0
     least = 0.62 + error**2 * np.log(1 / np.clip(miss_rate, 0.02, 0.5) - 1)
     return np.where(short >= min(least, 0.62 + 4.5 * error), np.rint(short), 0).astype(int)
 

@@ -7,7 +7,7 @@ import shapely
 from msdetect.core.grid import LONGITUDE_LATITUDE, Grid
 from msdetect.field.ground import pixel_size
 from msdetect.field.places import Status
-from msdetect.field.plane import as_complex, as_points, ranks_in_runs, unit
+from msdetect.field.plane import as_complex, as_points, ranks_in_runs
 from msdetect.field.planting import Places, PlantedBlock
 from msdetect.field.stand_map import Blocks, Gaps, Rows
 
@@ -69,7 +69,7 @@ class StandTables:
                 points[cv2.convexHull(points.astype("f4"), returnPoints=False)[:, 0]]
             ).convex_hull
             outlines.append(hull.buffer(spacing / 2, join_style="mitre", mitre_limit=1.5))
-            heading = np.sqrt(np.sum(unit(self._steps[is_member & self._is_linked]) ** 2) + 0j)
+            heading = np.sqrt(np.sum(self._places.heading[is_member].astype(complex) ** 2))
             directions.append(self._bearing(points.mean(axis=0), heading))
             rows.append(np.ptp(self.row[is_member]) + 1)
         return Blocks(
@@ -102,11 +102,13 @@ class StandTables:
 
     def _ends(self, first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where runs begin and end: half a spacing from the places beside them, or else beyond their own."""
-        back, onward = self._steps[first - 1], self._steps[last]
-        heading = unit(back + onward + self._steps[first] + self._steps[last - 1])
         half = self._spacing[first] / 2
-        reach = [np.where(step == 0, half, np.maximum(np.abs(step) - half, half / 2)) for step in (back, onward)]
-        return self._places.position[first] - heading * reach[0], self._places.position[last] + heading * reach[1]
+        reach = [
+            np.where(step == 0, half, np.maximum(np.abs(step) - half, half / 2))
+            for step in self._steps[[first - 1, last]]
+        ]
+        position, heading = self._places.position, self._places.heading
+        return position[first] - heading[first] * reach[0], position[last] + heading[last] * reach[1]
 
     def _lines(self, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         """A line in pixels along each run, with a vertex every few row spacings."""
@@ -114,9 +116,8 @@ class StandTables:
         stride = (4 * self._row_spacings[places.block[first]] / self._spacing[first]).astype(int).clip(1)
         run, rank = ranks_in_runs((last - first - 1) // stride + 2 + (first == last))
         vertices = places.position[np.minimum(first[run] + rank * stride[run], last[run])]
-        outward = unit(self._steps[first] + self._steps[first - 1]), unit(self._steps[last] + self._steps[last - 1])
-        vertices[rank == 0] -= outward[0] * self._spacing[first] / 2
-        vertices[np.roll(rank == 0, -1)] += outward[1] * self._spacing[last] / 2
+        vertices[rank == 0] -= places.heading[first] * self._spacing[first] / 2
+        vertices[np.roll(rank == 0, -1)] += places.heading[last] * self._spacing[last] / 2
         return shapely.linestrings(self._pixels(vertices), indices=run)
 
     def _bearing(self, middle: np.ndarray, heading: complex) -> float:

@@ -4,8 +4,10 @@ import numpy as np
 
 from msdetect.field.lines import Lines
 from msdetect.field.row_ends import places_to_neighbours, shortfalls
+from msdetect.field.spacing import empty_places
 
 _THIN, _PART_FILLED = 0.25, 0.75  # Of the share of places that have a plant in the usual line.
+_RARE_GAP = 0.03  # The chance of a gap so long.
 _OUT_OF_STEP = 0.12  # In row spacings.
 
 
@@ -21,10 +23,11 @@ def chance_lines(lines: Lines, spacing: np.ndarray, row_spacing: float) -> np.nd
 
 
 def stray_ends(lines: Lines, spacing: np.ndarray) -> np.ndarray:
-    """The last plants of lines that stand after a gap, beyond the lines beside them: weeds on a headland."""
+    """The last plants of lines that stand after a rare gap, beyond their neighbours: weeds on a headland."""
     ends = np.stack([lines.first, lines.last])
     gaps = lines.distances[ends - np.array([[0], [1]])] / spacing[ends]
-    return ends[(gaps > 1.5) & (shortfalls(lines, spacing) < -np.maximum(0.9, gaps / 3))]
+    is_rare = lines.miss_rate(spacing) ** empty_places(gaps) < _RARE_GAP
+    return ends[is_rare & (shortfalls(lines, spacing) < -np.maximum(0.9, gaps / 3))]
 
 
 def interplanted_lines(lines: Lines, spacing: np.ndarray, row_spacing: float) -> np.ndarray:
