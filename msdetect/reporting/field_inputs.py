@@ -50,7 +50,7 @@ def share_out(fields: Sequence[Field], plots: Areas | None, options: ReportOptio
     inputs = {field.name: _by_plot(field, one, options) for field, one in zip(fields, placed) if one}
     inputs |= _by_image([field for field, one in zip(fields, placed) if not one], options)
     in_order = [inputs[field.name] for field in fields]
-    return _each_plot_once(in_order) if plots is not None and plots.crs and len(fields) > 1 else in_order
+    return _each_plot_once(in_order) if _have_the_same_plots(in_order) else in_order
 
 
 def _plots_of(field: Field, given: Areas | None, plot_id: str | None) -> Plots | None:
@@ -81,6 +81,17 @@ def _by_image(fields: list[Field], options: ReportOptions) -> dict[str, FieldInp
         raise InputError(f"{options.hand_counts} names none of the images: {listed([image.name for image in images])}.")
     by_hand = None if found is None else np.array([found.get(image, np.nan) for image in images], float)
     return {f.name: FieldInputs(f, None, sowing, by_hand).with_only(np.array([n])) for n, f in enumerate(fields)}
+
+
+def _have_the_same_plots(inputs: list[FieldInputs]) -> bool:
+    """Whether several fields were given one map of plots, and not each its own or one layout in pixels."""
+    grids, plots = [one.field.counts[0].grid for one in inputs], [one.plots for one in inputs if one.plots]
+    is_one_map = all(grid.crs and grid.is_on_earth == grids[0].is_on_earth for grid in grids)
+    if not (1 < len(plots) == len(inputs) and is_one_map and all(one.names == plots[0].names for one in plots)):
+        return False
+    middles = (shapely.get_coordinates(one.areas.shapes[0].centroid) for one in plots)
+    places = [grids[0].to_pixels(grid.to_map(middle), grid.crs) for grid, middle in zip(grids, middles)]
+    return bool(np.ptp(places, axis=0).max() < 1)
 
 
 def _each_plot_once(inputs: list[FieldInputs]) -> list[FieldInputs]:

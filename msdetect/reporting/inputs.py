@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msdetect.core.areas import Areas
+from msdetect.core.classes import is_weed
 from msdetect.core.count import Count
 from msdetect.core.errors import InputError, listed
-from msdetect.core.notes import warn
+from msdetect.core.notes import inform, warn
 from msdetect.field.ground import on_grid
 from msdetect.formats.tables import read_table
 from msdetect.imagery.folders import SUFFIXES
@@ -70,6 +71,34 @@ def touches(count: Count, areas: Areas) -> bool:
         return on_grid(areas, count.grid, "shapes").union().intersection(count.covered.union()).area > 0
     except InputError:
         return False
+
+
+def of_classes(results: list[Result], classes: str | Sequence[str] | None) -> list[Result]:
+    """The results with only these classes, or all for None.
+
+    A file of points names only the classes that it holds. So that one with nothing but weeds has no crop, and so that
+    any class can be asked for, it is given the names of all the results.
+    """
+    names = tuple(
+        dict.fromkeys(name for one in results if one.count.plants is not None for name in one.count.plants.names)
+    )
+
+    def chosen(count: Count) -> Count:
+        if count.plants is None or not (classes or all(map(is_weed, count.plants.names))):
+            return count
+        return replace(count, plants=count.plants.with_names(names)).of_classes(classes)
+
+    return [replace(one, count=chosen(one.count)) for one in results]
+
+
+def touching(results: list[Result], areas: Areas) -> list[Result]:
+    """The results on which some of the areas lie. If there are none, all are kept for a later step to explain."""
+    is_touched = [touches(one.count, areas) for one in results]
+    if outside := [one.name for one, is_in in zip(results, is_touched) if any(is_touched) and not is_in]:
+        inform(
+            "scenes-outside-shapes", "{scenes} lie outside the shapes given, and are left out.", scenes=listed(outside)
+        )
+    return [one for one, is_in in zip(results, is_touched) if is_in] or results
 
 
 def _results_in(place: Path) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from msdetect.core.classes import is_weed
 from msdetect.core.notes import Note
 from msdetect.field.flights import Flight
 from msdetect.field.ground import SQUARE_METRES
-from msdetect.field.scouting import Scouting
+from msdetect.field.scouting import Scouting, is_placed_photograph
 from msdetect.field.stand_map import Stand, spacing_indices
 from msdetect.options.report import ReportOptions
 from msdetect.reporting.paths import portable
@@ -123,7 +123,8 @@ def summarise(surveys: Sequence[Survey], options: ReportOptions, scouting: Scout
 def _ground_covered(surveys: Sequence[Survey], options: ReportOptions) -> str:
     if any(survey.has_plots for survey in surveys):
         return "plots"
-    is_bounded = options.boundary is not None or any(survey.count.boundary for survey in surveys)
+    counts = [survey.count for survey in surveys if not is_placed_photograph(survey.count)]  # Those are never cut.
+    is_bounded = options.boundary is not None or any(count.boundary for count in counts)
     return "boundary" if is_bounded else "scene"
 
 
@@ -146,7 +147,11 @@ def _scouted(scouting: Scouting, total: float, area: float, options: ReportOptio
     ground = (scouting.area or scouting.seen_area) * SQUARE_METRES["ha"]
     if scouting.area or ground < _SEPARATE * area:
         total = round(scouting.density * ground / SQUARE_METRES["ha"])
-    figures = {"count": total, "scouting": scouting_figures(scouting, options.min_stand)}
+    figures = {
+        "count": total,
+        "covers": "boundary" if scouting.area else "scene",
+        "scouting": scouting_figures(scouting, options.min_stand),
+    }
     return figures | _densities({"plants": scouting.density * ground / SQUARE_METRES["ha"]}, ground, options.land)
 
 

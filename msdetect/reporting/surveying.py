@@ -111,7 +111,7 @@ def _stand(survey: Survey, sown: Areas | None, options: ReportOptions, planted: 
 
 def _remark_on_counts(survey: Survey) -> None:
     for flight in survey.flights:
-        for doubt in flight.count.doubts:
+        for doubt in (*flight.count.doubts, *(note for note in flight.count.notes if note.is_warning)):
             if len(survey.flights) > 1:
                 warn("doubt", "{date}: {doubt}", date=flight.label, doubt=doubt)
             else:

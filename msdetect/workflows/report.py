@@ -1,7 +1,7 @@
 """`msdetect report`: from counts to plots, rows, gaps, survival and an error bar."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,11 +10,10 @@ from typing import cast
 import numpy as np
 
 from msdetect.core.areas import Areas
-from msdetect.core.count import Count
-from msdetect.core.errors import InputError, listed
+from msdetect.core.errors import InputError
 from msdetect.core.files import one_or_many
 from msdetect.core.grid import LONGITUDE_LATITUDE
-from msdetect.core.notes import Note, collect_notes, inform
+from msdetect.core.notes import Note, collect_notes
 from msdetect.core.progress import advance, track
 from msdetect.core.project import Project
 from msdetect.field.ground import known_crs, within
@@ -24,9 +23,18 @@ from msdetect.options.report import ReportOptions
 from msdetect.reporting.exports import write_map_layers, write_plot_files
 from msdetect.reporting.field_inputs import FieldInputs, share_out
 from msdetect.reporting.grouping import as_fields
-from msdetect.reporting.inputs import Result, is_imagery, name_of, read_result, result_paths, touches
+from msdetect.reporting.inputs import (
+    Result,
+    is_imagery,
+    name_of,
+    of_classes,
+    read_result,
+    result_paths,
+    touches,
+    touching,
+)
 from msdetect.reporting.page import FIELD_MAP_SIDE, MOST_FIELD_MAPS, write_page
-from msdetect.reporting.paths import portable
+from msdetect.reporting.paths import portable, with_portable_paths
 from msdetect.reporting.report_folder import PAGE, report_folder, subject_of
 from msdetect.reporting.result_folder import Record, ResultFolder
 from msdetect.reporting.results import RESULT
@@ -83,36 +91,12 @@ def _read(paths: list[Path], plots: Areas | None, boundary: Areas | None, option
         if (path / RESULT).is_file():
             count = with_corrections(Project(options.project), count)
         results.append(Result(path, count))
-    results = _of_classes(results, options.classes)
+    results = of_classes(results, options.classes)
     for areas in (boundary, plots):
-        results = _touching(results, areas) if areas is not None and len(results) > 1 else results
+        results = touching(results, areas) if areas is not None and len(results) > 1 else results
     if boundary is None or (len(results) > 1 and all(is_placed_photograph(one.count) for one in results)):
         return results  # GPS is too rough to cut a photograph by, so scouting applies the boundary itself.
     return [replace(one, count=within(one.count, boundary)) for one in results]
-
-
-def _of_classes(results: list[Result], classes: str | Sequence[str] | None) -> list[Result]:
-    """A file of points names only the classes that it holds, so each result is first given those of all."""
-    names = tuple(
-        dict.fromkeys(name for one in results if one.count.plants is not None for name in one.count.plants.names)
-    )
-
-    def chosen(count: Count) -> Count:
-        if not classes or count.plants is None:
-            return count
-        return replace(count, plants=count.plants.with_names(names)).of_classes(classes)
-
-    return [replace(one, count=chosen(one.count)) for one in results]
-
-
-def _touching(results: list[Result], areas: Areas) -> list[Result]:
-    """Those on which some of the areas lie. If there are none, all are kept for a later step to explain."""
-    is_touched = [touches(one.count, areas) for one in results]
-    if outside := [one.name for one, is_in in zip(results, is_touched) if any(is_touched) and not is_in]:
-        inform(
-            "scenes-outside-shapes", "{scenes} lie outside the shapes given, and are left out.", scenes=listed(outside)
-        )
-    return [one for one, is_in in zip(results, is_touched) if is_in] or results
 
 
 def _latest(paths: list[Path], name: str) -> list[Path]:
@@ -127,6 +111,10 @@ def _common_name(paths: list[Path]) -> str:
 def _survey(
     inputs: list[FieldInputs], sown: Areas | None, options: ReportOptions, check_folder: Path, is_table: bool
 ) -> list[Survey]:
+    if sown is not None and not any(touches(one.field.counts[-1], sown) for one in inputs):
+        raise InputError(
+            "The shapes given as --sown lie outside the counted ground. Check that they are of this field."
+        )
     if len(inputs) == 1:
         return [survey_field(inputs[0], sown, options, check_folder, is_table)]
     if options.check is not None:
@@ -154,7 +142,7 @@ def _write(
     notes: list[Note],
     options: ReportOptions,
 ) -> Report:
-    """Returns the summary with the folder's path as it was given. The stored one has no path that is absolute."""
+    """Returns the summary with its paths as they were given. The stored one has no path that is absolute."""
 
     def paths(named: Callable[[Path], str]) -> Record:
         check = summary["check"] and summary["check"] | {"folder": named(folder.path / _CHECK)}
@@ -172,7 +160,8 @@ def _write(
             stored["plots"] = as_records(table)
         write_map_layers(draft, surveys)
         advance(_WRITING, 1, 2)
-        stored["notes"] = sorted(notes, key=lambda note: (note.code != "imagery-replaced", not note.is_warning))
+        notes.sort(key=lambda note: (note.code != "imagery-replaced", not note.is_warning))
+        stored["notes"] = [with_portable_paths(note, options.project) for note in notes]
         write_page(draft / PAGE, surveys, stored, table, scouting, options)
     advance(_WRITING, 2, 2)
-    return cast(Report, stored | paths(str))
+    return cast(Report, stored | paths(str) | {"notes": notes})

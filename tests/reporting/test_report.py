@@ -163,6 +163,7 @@ def test_two_scenes_of_one_name_get_two_folders():
         ({"plot_id": "plot"}, "--plots"),
         ({"plant_spacing": 55}, "not a spacing in metres"),
         ({"check": 2}, "20 is a good start"),
+        ({"sown": metre_box(500, 500, 510, 510)}, "lie outside"),
         ({"classes": "maize"}, "no class 'maize'"),
     ],
 )
@@ -241,11 +242,13 @@ def test_a_local_crs_works_in_its_own_unit_and_has_no_north():
 def test_a_report_holds_no_absolute_path(tmp_path):
     count = as_count(POINTS)
     folder = tmp_path / saved("seen", photographed(count, count.plants))
+    write_features(folder / "plants.gpkg", shapely.points(POINTS[1:] + ORIGIN), {}, CRS)  # Its note names the file.
     elsewhere = {"project": tmp_path / "other", "output": tmp_path / "out", "check": 5}
     result = msdetect.report(folder, plots=tmp_path / "plots.geojson", **elsewhere)
     assert (result["folder"], result["check"]["folder"]) == (str(tmp_path / "out"), str(tmp_path / "out" / "check"))
     files = [file for file in Path("out").rglob("*") if file.is_file()]
     assert len(files) > 15
+    assert "The edits in plants.gpkg are included" in words(result)
     assert [file.name for file in files if tmp_path.name.encode() in file.read_bytes()] == []
 
 

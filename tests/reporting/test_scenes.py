@@ -11,6 +11,7 @@ from msdetect.core.grid import Grid
 from msdetect.field.ground import within
 from msdetect.formats.tables import read_table
 from msdetect.formats.vectors import read_areas, read_features, write_features
+from msdetect.reporting.results import read_count
 from msdetect.reporting.scene_table import write_scene_table
 from tests.reporting.fields import GONE, PLACES, POINTS, codes, column, metre_box, saved, words, write_plots
 from tools.point_patterns import CRS, ORIGIN, as_count, planted
@@ -89,6 +90,17 @@ def test_each_plot_goes_to_the_scene_that_holds_it():
     lines = {line["plot"]: (line["scene"], line["emergence_percent"]) for line in result["plots"]}
     assert (lines["1"], lines["2"], lines["3"][1], lines["4"]) == (("b", 94), ("a", 50), None, ("a", 94))
     assert (result["count"], len(result["plots"])) == (94 + 95 + 94, 4)
+    for name in "ab":
+        count = read_count(f"counts/{name}")
+        saved(f"remembered/{name}", replace(count, plots=read_areas("plots.gpkg").in_pixels(count.grid)))
+    assert msdetect.report("remembered", sowing="sown.csv")["plots"] == result["plots"]
+
+
+def test_a_file_of_nothing_but_weeds_adds_no_crop():
+    for name, east, label in (("a", 0, "maize"), ("b", 100, "weed")):
+        write_features(f"{name}.gpkg", shapely.points(POINTS + ORIGIN + (east, 0)), {"label": [label] * 381}, CRS)
+    result = msdetect.report(["a.gpkg", "b.gpkg"])
+    assert (result["count"], result["weeds"], column(result, "count")) == (381, 381, [381, 0])
 
 
 def test_a_total_hides_neither_a_failed_scene_nor_a_mixture_of_models():
