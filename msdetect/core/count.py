@@ -61,6 +61,7 @@ class Count:
     plot_id: str | None = None
     chosen_classes: tuple[str, ...] = ()  # Those that the user asked for, which then all count as the crop.
     by_hand: ByHand = field(default_factory=ByHand)
+    model_plants: Plants | None = field(default=None, repr=False)  # Those before any corrections, if it has some.
     details: dict[str, Any] = field(default_factory=dict)  # The settings, the scale and any trait, for result.json.
     overview: Overview | None = field(default=None, repr=False)  # This and `scene` are not stored.
     scene: "Scene | None" = field(default=None, repr=False)
@@ -107,7 +108,15 @@ class Count:
             added = added[np.array([not is_weed(name) for name in added.class_names], bool)]
             added = replace(added, classes=np.zeros(len(added), int), names=self.plants.names)
         plants, by_hand = replace(corrections, added=added).apply(self.plants)
-        return replace(self, plants=plants, by_hand=ByHand(*map(sum, zip(self.by_hand, by_hand))))
+        by_hand = ByHand(*map(sum, zip(self.by_hand, by_hand)))
+        return replace(self, plants=plants, by_hand=by_hand, model_plants=self.uncorrected.plants)
+
+    @property
+    def uncorrected(self) -> "Count":
+        """The count as the model made it."""
+        if self.model_plants is None:
+            return self
+        return replace(self, plants=self.model_plants, model_plants=None, by_hand=ByHand())
 
     def to_geodataframe(self) -> Any:
         """A GeoDataFrame with a point for each plant and the columns of plants.csv. It needs the `geopandas` extra.

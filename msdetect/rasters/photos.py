@@ -18,12 +18,12 @@ _KEPT_BYTES = 64 << 20
 # Without these, GDAL fills in the rest of a truncated picture without a word.
 _STRICT = {"GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE", "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO"}
 
-_copy_lock = threading.Lock()
+_copy_lock, _decoding = threading.Lock(), threading.Condition()
 # Two photographs of any size always fit.
 _recent: LRUCache[object, np.ndarray] = LRUCache(_KEPT_BYTES, lambda data: min(data.nbytes, _KEPT_BYTES // 2))
 
 
-@cached(_recent, condition=threading.Condition())
+@cached(_recent, condition=_decoding)
 def decoded(owner: object, address: str, orientation: int) -> np.ndarray:
     """All bands, turned by an EXIF orientation as viewers show them. The threads of one `owner` share the result."""
     with rasterio.Env(**_STRICT), open_dataset(address) as dataset:
@@ -32,6 +32,12 @@ def decoded(owner: object, address: str, orientation: int) -> np.ndarray:
     if orientation >= 5:
         data = data.transpose(0, 2, 1)
     return data[:, :: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+
+
+def forget_decoded() -> None:
+    """Free the photographs that are kept decoded, so that a finished one does not lie beside the next."""
+    with _decoding:
+        _recent.clear()
 
 
 def _decode_jpeg(path: Path) -> np.ndarray:

@@ -84,15 +84,14 @@ class Raster:
             self.dtypes = [np.dtype(np.uint8)] * 4
 
     def _describe_photo(self, dataset: DatasetReader) -> None:
-        self._is_photo = True
+        self._is_photo, self.block = True, (256, 256)  # It is read from memory, or from a copy in such tiles.
         if dataset.width * dataset.height * dataset.count * self.dtypes[0].itemsize > photos.MAX_WHOLE_BYTES:
-            self.block = (256, 256)  # Those of its tiled copy.
             return
         turn = self.tags.get("EXIF_Orientation", "")
         self.orientation = int(turn) if turn.isdigit() and int(turn) and not self.is_placed else 1
         if self.orientation >= 5:
             self.grid = Grid(dataset.height, dataset.width)
-        self.block, self._has_mask = (self.grid.width, self.grid.height), False
+        self._has_mask = False
 
     def _join_pages(self, dataset: DatasetReader) -> None:
         """Read a TIFF with one band a page as one raster."""

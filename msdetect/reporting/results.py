@@ -67,6 +67,9 @@ def write_count(count: Count, folder: Path, corrections: Corrections | None = No
         if count.plants is not None:
             arrays |= {"boxes": count.plants.boxes, "scores": count.plants.scores, "classes": count.plants.classes}
             _write_plants(count, count.plants, draft)
+        if (own := count.model_plants) is not None:
+            arrays |= {"model_boxes": own.boxes, "model_scores": own.scores, "model_classes": own.classes}
+            record["model_classes"] = list(own.names)
         if count.count_map is not None:
             arrays |= {"cells": count.count_map.values, "cell": np.array(count.count_map.cell)}
             _write_count_map(count.count_map, count.grid, draft / "count_map.tif")
@@ -206,6 +209,9 @@ def _as_written(folder: Path, record: Record) -> Count:
         if "boxes" in arrays:
             plants = Plants(arrays["boxes"], arrays["scores"], arrays["classes"], tuple(record["classes"]))
             count = replace(count, plants=plants, by_hand=ByHand(**record.get("by_hand", {})))
+        if "model_boxes" in arrays:
+            own = arrays["model_boxes"], arrays["model_scores"], arrays["model_classes"]
+            count = replace(count, model_plants=Plants(*own, tuple(record["model_classes"])))
         if "cells" in arrays:
             count = replace(count, count_map=CountMap(arrays["cells"], tuple(arrays["cell"].tolist())))
         coded = {details["text"]: Note(**details) for details in record.get("note_details", ())}

@@ -9,14 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
-import numpy as np
 import shapely
 
 from msdetect.core.areas import Areas
 from msdetect.core.count import Count
 from msdetect.core.errors import InputError, explained, some_of
 from msdetect.core.files import fingerprint, numbered, one_or_many
-from msdetect.core.grid import LONGITUDE_LATITUDE
 from msdetect.core.model import Model
 from msdetect.core.notes import Note, collect_notes, warn
 from msdetect.core.parallel import cores, ordered_map
@@ -25,7 +23,7 @@ from msdetect.core.project import Project
 from msdetect.counting.cluster import cluster_runner, connected
 from msdetect.counting.resume import Resumable
 from msdetect.field.ground import SQUARE_METRES
-from msdetect.field.scouting import GPS_REACH, Sample, estimate, is_one_field, is_placed_photograph
+from msdetect.field.scouting import Sample, is_placed_photograph
 from msdetect.formats.shapes import as_areas
 from msdetect.imagery.left_out import LeftOut, note_left_out
 from msdetect.imagery.opening import Source
@@ -35,15 +33,17 @@ from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import find_scenes
 from msdetect.options.common import Shapes
 from msdetect.options.count import CountOptions
+from msdetect.rasters.photos import forget_decoded
 from msdetect.reporting import scouting
 from msdetect.reporting.result_folder import ResultFolder, path_from
 from msdetect.reporting.results import RESULT, source_record, write_count
 from msdetect.reporting.scene_table import write_scene_table
-from msdetect.workflows.corrections import gather_corrections
+from msdetect.workflows.corrections import gather_corrections, with_corrections
 from msdetect.workflows.count_scene import count_with
 from msdetect.workflows.models import choose_models
 from msdetect.workflows.running import workflow
 from msdetect.workflows.scaling import with_scale
+from msdetect.workflows.scouting import FieldBoundary, ScoutingResult, centre_of, scout_flight
 
 _SMALL_PIXELS = 6e6  # Scenes this small cannot fill the cores alone, so several run at once.
 
@@ -75,10 +75,6 @@ class Failure(TypedDict):
 class NotCounted(TypedDict):
     path: str
     reason: Note
-
-
-class ScoutingResult(scouting.ScoutingFigures):
-    folder: str
 
 
 class CountResult(TypedDict):
@@ -180,8 +176,7 @@ class _Batch:
         self.options = replace(options, **shapes)
         self._files = {f"{name}_file": self._named(given) for name, given in self._limits.items()}
         boundary: Areas | None = shapes.get("boundary")
-        # GPS places a photograph only roughly, so each of a flight is counted whole, and the boundary is the field's.
-        self._field = boundary if boundary is not None and boundary.crs and len(sources) > 1 else None
+        self._field = FieldBoundary(boundary) if boundary is not None and boundary.crs and len(sources) > 1 else None
 
     @property
     def failed(self) -> list[Failure]:
@@ -192,7 +187,7 @@ class _Batch:
         for source in self.sources:
             with self._sparing_the_rest(source):
                 scene = place(source.open(self.options.source_bands), self.options.pixel_size)
-                if self._lies_outside(scene):
+                if self._field and scene.is_capture and self._field.is_far_from(scene):
                     self.outside.append(LeftOut.because("outside", source.path))
                 else:
                     scenes[source] = scene
@@ -212,30 +207,18 @@ class _Batch:
 
     def scout(self, done: list[_Counted]) -> ScoutingResult | None:
         """Estimate the field of the photographs among these scenes, and write its folder."""
-        photographs = [one for one in done if one.sample]
-        positions = np.array([(one.result["longitude"], one.result["latitude"]) for one in photographs])
-        if not photographs or len(self.sources) == 1 or not is_one_field(positions):
-            if self.options.min_stand:
-                warn("min-stand-unused", "--min-stand applies only to a flight of photographs with GPS.")
+        scenes, samples, min_stand = [one.scene for one in done], [one.sample for one in done], self.options.min_stand
+        found = scout_flight(scenes, samples, self._field) if len(self.sources) > 1 else None
+        if min_stand and not (found and self._field):
+            warn("min-stand-unused", "The area under --min-stand needs a flight of photographs and its boundary.")
+        if found is None:
             return None
-        _note_doubts_of_flight(done)
-        field = estimate([one.sample for one in done if one.sample], self._field)
-        flight = photographs[0].scene.path.resolve().parent
+        field, flight = found
         subject = {"source_from_here": path_from(self.output / "NAME", flight), **self._files}
-        with ResultFolder.claim(
-            self._folder_names(f"{flight.name}-scouting", flight), scouting.RECORD, subject
-        ) as folder:
-            scouting.write_scouting(field, folder.path, subject, self.options.min_stand)
-        return {"folder": str(folder.path), **scouting.scouting_figures(field, self.options.min_stand)}
-
-    def _lies_outside(self, scene: Scene) -> bool:
-        """Whether it is a photograph that shows neither the field nor the ground around it."""
-        if self._field is None or not (scene.is_capture and scene.grid.is_on_earth and scene.grid.pixel_metres):
-            return False
-        reach = GPS_REACH / scene.grid.pixel_metres[0]
-        return not shapely.dwithin(
-            self._field.in_pixels(scene.grid).shapes, shapely.box(*scene.grid.window), reach
-        ).any()
+        names = self._folder_names(f"{flight.name}-scouting", flight)
+        with ResultFolder.claim(names, scouting.RECORD, subject) as folder:
+            scouting.write_scouting(field, folder.path, subject, min_stand)
+        return {"folder": str(folder.path), **scouting.scouting_figures(field, min_stand)}
 
     @contextmanager
     def _sparing_the_rest(self, source: Source) -> Iterator[None]:
@@ -261,16 +244,14 @@ class _Batch:
         names = self._folder_names(source.name, scene.path)
         with ResultFolder.claim(names, RESULT, subject) as folder, collect_notes() as notes:
             count = with_scale(count_with(scene, model, options, runner, resume), scene, options.row_spacing)
-            if field is not None:
-                if not count.grid.is_on_earth:
-                    raise InputError(
-                        f"{scene.path} has no GPS position or no scale, so it has no place in the boundary."
-                    )
-                count = replace(count, boundary=field.in_pixels(count.grid))
+            count = field.recorded_in(count) if field else count
             corrections = gather_corrections(self.project, scene.signature, folder.path)
-            count = replace(count.corrected(corrections), notes=tuple(notes), details=count.details | self._files)
+            count = with_corrections(self.project, count, corrections)
+            count = replace(count, notes=tuple(notes), details=count.details | self._files)
             record = write_count(count, folder.path, corrections)
         resume.forget()
+        if _is_large(scene):
+            forget_decoded()
         shown = {key: record[key] for key in SceneResult.__annotations__ if key in record} | _on_the_ground(count)
         result = cast(
             SceneResult, {"path": str(source.path), "folder": str(folder.path)} | shown | {"model": model.name}
@@ -301,22 +282,6 @@ def _on_the_ground(count: Count) -> dict[str, float]:
     if grid.pixel_metres and len(count.covered):
         hectares = float(shapely.area(count.covered.shapes).sum()) * math.prod(grid.pixel_metres) / SQUARE_METRES["ha"]
         figures = {"area_ha": float(f"{hectares:.5g}"), "plants_per_ha": round(count.total / hectares, 1)}
-    if is_placed_photograph(count):
-        (centre,) = grid.to_map(np.array(grid.window[2:]) / 2, LONGITUDE_LATITUDE).round(7).tolist()
-        figures |= dict(zip(("longitude", "latitude"), centre))
+    if count.scene and is_placed_photograph(count):
+        figures |= dict(zip(("longitude", "latitude"), centre_of(count.scene)))
     return figures
-
-
-def _note_doubts_of_flight(done: list[_Counted]) -> None:
-    if unplaced := [one.scene.path.name for one in done if not one.sample]:
-        warn(
-            "not-scouted",
-            "The field's estimate leaves out {images}, for lack of a GPS position or a scale.",
-            images=some_of(unplaced),
-        )
-    if len(dates := sorted({one.scene.date for one in done if one.sample and one.scene.date})) > 1:
-        warn(
-            "scouting-dates",
-            "The field's estimate mixes photographs of several dates ({dates}). Count each flight alone.",
-            dates=some_of(dates),
-        )
