@@ -27,7 +27,7 @@ def imagery_of(count: Count) -> Scene | None:
     if count.scene is not None or not count.bands:
         return count.scene
     try:
-        scene = open_scene(count.source, count.bands)
+        scene = open_scene(count.tiles or count.source, count.bands)
     except InputError:
         return None
     is_same = scene.grid.window == count.grid.window and count.signature in (None, scene.signature)

@@ -16,6 +16,8 @@ _SHARPEST_TURN = np.radians(9)  # Of the rows, from one patch to the next.
 _ADVANTAGE = 1.3  # How much better a second direction must fit to make a block of its own.
 _LEAST_GAIN = 12.0  # In score, over all the patches of a second block.
 _FEWEST_PATCHES = 8  # In a block that differs from its neighbour only in row spacing.
+_LEAST_IN_BLOCKS = 0.25  # Of the patches.
+_FARTHEST = 30  # In patch radii. A plant that is farther from every block is in none.
 _STRAIGHT = 0.3  # In row spacings. Rows that bend less are taken to run straight on over bare ground.
 _ACROSS = np.arange(8 * 24) / 24  # In cells: the bins in which distances across the rows are tallied.
 _SPACINGS = np.geomspace(0.45, 6.3, 110)  # In cells: the row spacings that are tried.
@@ -46,13 +48,20 @@ def find_blocks(plants: Finder, row_spacing: float | None = None) -> tuple[list[
     for chosen in _connected(sheet, links):
         parts = [(chosen, row_spacing)] if row_spacing else _by_row_spacing(plants, patches, chosen, angle, links)
         blocks += [_block(patches, part, angle, links, spacing) for part, spacing in parts]
-    return blocks, _block_of_plants(plants, blocks) if blocks else nowhere
+    if not blocks:
+        return [], nowhere
+    # Among very many scattered plants, a few patches line up by chance.
+    in_rows = Finder(patches.centre[sheet >= 0])
+    apart = np.abs(in_rows.positions[in_rows.nearest(patches.centre)] - patches.centre)
+    if np.mean(apart < np.median(patches.radius)) < _LEAST_IN_BLOCKS:
+        return [], nowhere
+    return blocks, _block_of_plants(plants, blocks)
 
 
 def find_row_spacing(points: np.ndarray) -> float | None:
     """The row spacing of the largest block among (n, 2) plant positions, in their unit. None if there are no rows."""
     blocks, block_of = find_blocks(Finder(as_complex(points))) if len(points) else ([], np.empty(0, int))
-    return blocks[np.bincount(block_of).argmax()].row_spacing if blocks else None
+    return blocks[np.bincount(block_of[block_of >= 0]).argmax()].row_spacing if blocks else None
 
 
 def _links(patches: Patches) -> np.ndarray:
@@ -122,7 +131,7 @@ def _share_out(patches: Patches, links: np.ndarray) -> tuple[np.ndarray, np.ndar
         offered, offered_peak = np.zeros(len(patches)), np.zeros(len(patches), int)
         offered[members], offered_peak[members] = scores[members, peaks], peaks
         gain = offered - np.maximum(_ADVANTAGE * held, _WEAKEST_SCORE)
-        least = min(_LEAST_GAIN, len(patches)) if number else 0
+        least = min(_LEAST_GAIN, len(patches) / (1 if number else 4))
         if gain.clip(0).sum() < least:
             continue
         for region in _connected(np.where(gain > 0, 0, -1), links):
@@ -226,11 +235,11 @@ def _smoothed(places: np.ndarray, angle: np.ndarray, radius: float) -> np.ndarra
 def _block_of_plants(plants: Finder, blocks: list[Block]) -> np.ndarray:
     """The nearest block. Where two meet, it is the one in whose direction the plant lines up with its neighbours."""
     positions = plants.positions
-    if len(blocks) == 1:
-        return np.zeros(len(positions), int)
     owner = np.repeat(np.arange(len(blocks)), [len(block.places) for block in blocks])
     along = np.concatenate([block.along for block in blocks])
-    near = Finder(np.concatenate([block.places for block in blocks])).several(positions, 10)
+    places = np.concatenate([block.places for block in blocks])
+    near = Finder(places).several(positions, 10 if len(blocks) > 1 else 1)
+    is_far = np.abs(places[near[:, 0]] - positions) > _FARTHEST * max(block.radius for block in blocks)
     is_other = owner[near] != owner[near[:, :1]]
     block_of, border = owner[near[:, 0]], np.flatnonzero(is_other.any(axis=1))
     rivals = np.stack([near[border, 0], near[border, is_other[border].argmax(axis=1)]])
@@ -245,4 +254,4 @@ def _block_of_plants(plants: Finder, blocks: list[Block]) -> np.ndarray:
     for _ in range(2):
         evidence[border] += evidence[around[:, :4]].mean(axis=1)
     block_of[border] = np.where(side * evidence[border] >= 0, *owner[rivals])
-    return block_of
+    return np.where(is_far, -1, block_of)

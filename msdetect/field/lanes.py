@@ -9,6 +9,7 @@ from msdetect.field.plane import chunks, groups
 
 _SLOPES = np.tan(np.radians(np.arange(-60, 61, 6)))  # At which a lane may cross the rows.
 _CLEAR = 0.33  # A lane keeps this share of a gap's length free on each side of its middle.
+_ALIKE = 1.8  # Gaps that are this many times longer belong to a failed patch, and are no evidence of a lane.
 _SURPRISE = 4.0  # A lane is e ** this many times less likely than the likeliest that chance gives in the whole block.
 _LONG_LANE = 10  # Rows each way. A lane this long, and longer than wide, need not reach the side of the field.
 _WIDEST_SKIP = 5  # In row spacings. After this much ground without rows, the field has ended.
@@ -18,17 +19,20 @@ _WIDEST_SKIP = 5  # In row spacings. After this much ground without rows, the fi
 class _Walk:
     """Straight lines from the middles of gaps to one side, for as long as they pass between the plants."""
 
-    rows: np.ndarray  # How many each passed.
+    rows: np.ndarray  # How many each passed through a gap of about its own length, less those that stopped it.
     is_through: np.ndarray  # No plant stopped it.
     walker: np.ndarray  # This and the next two have a value for each row that was passed.
     line: np.ndarray
     along: np.ndarray
 
 
-def find_lanes(lines: Lines, spacing: np.ndarray, row_spacing: float, fewest_rows: int) -> np.ndarray:
-    """For each plant, whether a lane follows it. `spacing` is each plant's; a lane crosses at least `fewest_rows`."""
+def lane_widths(lines: Lines, spacing: np.ndarray, row_spacing: float, fewest_rows: int) -> np.ndarray:
+    """For each plant, the width of the lane that follows it in its row; infinite if none does.
+
+    A lane is a straight strip, free of plants, that crosses at least `fewest_rows` rows, and more than chance allows.
+    """
     is_gap = lines.distances > 1.5 * np.maximum(spacing, np.nanmedian(lines.distances))
-    is_lane, gaps = np.zeros(len(spacing), bool), np.flatnonzero(is_gap)
+    widths, gaps = np.full(len(spacing), np.inf), np.flatnonzero(is_gap)
     least = np.log(max(len(gaps), 1)) + _SURPRISE
     clearance = np.maximum(_CLEAR * lines.distances[gaps], 0.65 * spacing[gaps])
     rarity = -np.log(_chance_of_passing(lines.distances, clearance))
@@ -38,13 +42,14 @@ def find_lanes(lines: Lines, spacing: np.ndarray, row_spacing: float, fewest_row
         left, right = (_walk(lines, gap, slope, clear, side, row_spacing) for side in (-1, 1))
         rows = left.rows + right.rows
         is_along = left.is_through & right.is_through & (rows + 1 >= fewest_rows) & (rows * per_row > least)
-        is_lane[gap[is_along]] = True
+        np.minimum.at(widths, gap[is_along], lines.distances[gap[is_along]])
         for walk in (left, right):
             passed = is_along[walk.walker]
+            walker = walk.walker[passed]
             for shift in (-0.8, 0, 0.8):  # Both sides of a weed that stands in the lane.
-                along = walk.along[passed] + shift * clear[walk.walker[passed]]
-                is_lane[lines.plant_before(walk.line[passed], along)] = True
-    return is_lane & is_gap
+                crossed = lines.plant_before(walk.line[passed], walk.along[passed] + shift * clear[walker])
+                np.minimum.at(widths, crossed, lines.distances[gap[walker]])
+    return np.where(is_gap, widths, np.inf)
 
 
 def find_beds(lines: Lines, is_lane: np.ndarray) -> np.ndarray:
@@ -75,7 +80,7 @@ def _chance_of_passing(distances: np.ndarray, clearance: np.ndarray) -> np.ndarr
 
 def _walk(lines: Lines, gap: np.ndarray, slope: np.ndarray, clear: np.ndarray, side: int, row_spacing: float) -> _Walk:
     start, middle = lines.line[gap], lines.along[gap] + lines.distances[gap] / 2
-    rows, stops, reached = np.zeros(len(gap), int), np.zeros(len(gap), int), np.zeros(len(gap))
+    (rows, alike, stops), reached = np.zeros((3, len(gap)), int), np.zeros(len(gap))
     is_through = np.ones(len(gap), bool)
     longest = np.maximum(_LONG_LANE, 2 * lines.distances[gap] / row_spacing)
     live, passed, away = np.arange(len(gap)), [], 0
@@ -94,8 +99,9 @@ def _walk(lines: Lines, gap: np.ndarray, slope: np.ndarray, clear: np.ndarray, s
         # One row in eight may have a weed in the lane, but not the first.
         is_through[live] = stops[live] <= (rows[live] + 7) // 8
         rows[live] += is_in_row & ~is_hit
+        alike[live] += is_in_row & ~is_hit & (lines.distances[before] < _ALIKE * lines.distances[gap[live]])
         reached[live[is_in_row]] = aside[is_in_row]
         is_kept = is_in_row & is_through[live]
         passed.append((live[is_kept], line[is_kept], along[is_kept]))
         live = live[is_through[live] & (rows[live] < longest[live])]
-    return _Walk(rows - stops, is_through, *map(np.concatenate, zip(*passed)))
+    return _Walk(alike - stops, is_through, *map(np.concatenate, zip(*passed)))

@@ -42,6 +42,15 @@ class Lines:
         return np.r_[self.first[1:], len(self.line)] - 1
 
     @cached_property
+    def ends(self) -> np.ndarray:
+        """(2, lines): each line's first and last plant."""
+        return np.stack([self.first, self.last])
+
+    def room(self, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
+        """(2, lines): how far it is from `low` to each line's first plant, and from its last plant to `high`."""
+        return np.nan_to_num(np.stack([self.along[self.first] - low, high - self.along[self.last]]))
+
+    @cached_property
     def level(self) -> np.ndarray:
         """Each line's mean position across the rows."""
         return np.bincount(self.line, self.across) / np.bincount(self.line)

@@ -5,9 +5,9 @@ import shapely
 
 from msdetect.field.appearance import learn_appearance
 from msdetect.field.open_ground import on_open_ground
-from msdetect.field.places import Status
 from msdetect.field.plane import Finder, as_points, sample
 from msdetect.field.planting import Field, Places, PlantedBlock
+from msdetect.field.spans import Status
 from msdetect.imagery.scene import Scene
 
 _RARE = 0.002  # A gap is long if chance makes fewer than this share of the gaps longer.
@@ -20,17 +20,19 @@ def doubt_open_ground(places: Places, blocks: list[PlantedBlock], field: Field) 
     is_missing = places.status == Status.MISSING
     if field.plots is not None or not is_missing.any():
         return places
-    run = np.cumsum(~(is_missing & np.roll(is_missing, 1) & (places.line == np.roll(places.line, 1))))
+    is_bare = is_missing | (places.status == Status.UNCERTAIN)
+    run = np.cumsum(~(is_bare & np.roll(is_bare, 1) & (places.line == np.roll(places.line, 1))))
+    doubtful = run[places.status == Status.UNCERTAIN]  # One stretch of bare ground is all sure or all uncertain.
     lengths = np.bincount(run[is_missing], minlength=run[-1] + 1)
     miss_rate = np.clip(np.count_nonzero(lengths) / len(field.plants), 0.02, 0.9)
     is_long = is_missing & (lengths[run] > max(2, np.log(_RARE) / np.log(miss_rate)))
-    if not is_long.any():
-        return places
-    planted = np.r_[field.plants, places.position[is_missing & ~is_long]]
-    # More room than one empty row leaves between its neighbours.
-    clearance = max(np.hypot(1.1 * block.row_spacing, block.spacings[0] / 2) for block in blocks)
-    is_open = on_open_ground(planted, places.position[is_long], clearance, field.is_seen)
-    return places._replace(status=np.where(np.isin(run, run[is_long][is_open]), Status.UNCERTAIN, places.status))
+    if is_long.any():
+        planted = np.r_[field.plants, places.position[is_missing & ~is_long]]
+        # More room than one empty row leaves between its neighbours.
+        clearance = max(np.hypot(1.1 * block.row_spacing, block.spacings[0] / 2) for block in blocks)
+        is_open = on_open_ground(planted, places.position[is_long], clearance, field.is_seen)
+        doubtful = np.r_[doubtful, run[is_long][is_open]]
+    return places._replace(status=np.where(np.isin(run, doubtful), Status.UNCERTAIN, places.status))
 
 
 def check_places(
@@ -79,8 +81,9 @@ def _is_own_ground(
     other = place_of[nearest]
     row_spacing = np.array([block.row_spacing for block in blocks])[places.block[empty]]
     apart, is_end = np.abs(places.position[other] - position), ~places.is_between[empty]
-    is_close = apart < 0.6 * np.where(places.line[other] == places.line[empty], room, row_spacing)
-    is_foreign = np.where(places.block[other] == places.block[empty], is_close & is_end, is_close | is_end)
+    is_close = apart < np.where(is_end, 0.6, 0.4) * row_spacing
+    is_close = np.where(places.line[other] == places.line[empty], is_end & (apart < 0.6 * room), is_close)
+    is_foreign = is_close | (is_end & (places.block[other] != places.block[empty]))
     is_own = ~is_foreign | (other < 0)
     if field.plots is None:
         return is_own

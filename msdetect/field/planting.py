@@ -9,10 +9,11 @@ import shapely
 
 from msdetect.field.blocks import Block, find_blocks
 from msdetect.field.lines import Lines
-from msdetect.field.places import Planting, Status, plan_field, plan_plots
 from msdetect.field.plane import Finder, as_complex, as_points, unit
 from msdetect.field.row_axes import RowAxes
+from msdetect.field.sown_ground import plan_field, plan_plots
 from msdetect.field.spacing import empty_places, find_spacings
+from msdetect.field.spans import Planting, Status
 from msdetect.field.strays import chance_lines, stray_ends
 from msdetect.field.tracing import trace_rows
 
@@ -77,10 +78,11 @@ def plan_blocks(field: Field) -> list[PlantedBlock]:
     plots_of: list[np.ndarray | None] = [None] * len(blocks)
     if blocks and field.plots is not None:
         sizes = np.zeros((len(field.plots), len(blocks)), int)
-        np.add.at(sizes, (field.plot, block_of), 1)
+        np.add.at(sizes, (field.plot, block_of), block_of >= 0)
         nearest = block_of[plants.nearest(as_complex(shapely.get_coordinates(shapely.centroid(field.plots))))]
         owner = np.where(sizes.any(axis=1), sizes.argmax(axis=1), nearest)
-        block_of = np.where(sizes[field.plot, block_of] < _FEWEST_IN_SHARED_PLOT, owner[field.plot], block_of)
+        is_stray = (block_of >= 0) & (sizes[field.plot, block_of] < _FEWEST_IN_SHARED_PLOT)
+        block_of = np.where(is_stray, owner[field.plot], block_of)
         plots_of = [np.flatnonzero(owner == number) for number in range(len(blocks))]
     planned = (_plan(field, block, np.flatnonzero(block_of == n), plots_of[n]) for n, block in enumerate(blocks))
     return sorted(filter(None, planned), key=lambda block: -len(block.plant))
@@ -140,7 +142,7 @@ def _plan(field: Field, block: Block, members: np.ndarray, plots: np.ndarray | N
         return None
     row_spacing = field.row_spacing or _measured_row_spacing(lines, block.row_spacing)
     spacings, kind = find_spacings(lines.distances, lines.parcel[lines.line])
-    is_kept = ~np.isin(lines.line, chance_lines(lines, spacings[kind], row_spacing))
+    is_kept = ~np.isin(lines.line, chance_lines(lines, spacings[kind], row_spacing, track[lines.plant[lines.first]]))
     lines, kind, measured = lines.only(is_kept), kind[is_kept], spacings[0]
     for _ in range(2 if field.plots is None and len(found) < _WEEDY * len(members) else 0):
         is_kept = ~np.isin(np.arange(len(kind)), stray_ends(lines, spacings[kind]))

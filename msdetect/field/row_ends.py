@@ -1,13 +1,12 @@
-"""How far rows were planted beyond their last plants, and where whole rows have no plants."""
+"""How far rows were planted beyond their last plants."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from msdetect.field.lines import Lines
-from msdetect.field.plane import masked_median, ranks_in_runs
+from msdetect.field.plane import masked_median
 
-_WIDE = 1.65  # In row spacings: two rows this far apart have room for another between them.
 _FEWEST_FOR_ALLEYS = 3  # Rows or plots that must agree before their margins are taken for alleys.
 
 
@@ -24,7 +23,7 @@ def places_to_edges(room: np.ndarray, pitch: np.ndarray, widest_alley: float, mi
 
     Room that most have to spare is an alley. It is summed over both ends, since a plot's outline may be shifted.
     """
-    room = np.nan_to_num(room).clip(0)
+    room = room.clip(0)
     spare, unit = room.sum(axis=0) - pitch, float(np.median(pitch))
     usual = np.full(2, unit / 2)
     if len(spare) >= _FEWEST_FOR_ALLEYS:
@@ -63,40 +62,12 @@ def shortfalls(lines: Lines, spacing: np.ndarray) -> np.ndarray:
     outer = np.stack(beyond, axis=2).reshape(-1, 6)
     nearest = np.fmax(*(np.where(beside[side][1], ends[:, beside[side][0]], np.nan) for side in (-1, 1))).ravel()
     known = np.isfinite(between).sum(axis=1)
-    # A little beyond the median, since the neighbours may be short too.
-    inner = -np.sort(-between, axis=1)[np.arange(len(known)), known * 3 // 8]
+    # Beyond the median, and the more so the likelier it is that the neighbours are short too.
+    rank = (known * np.interp(lines.miss_rate(spacing), [0.15, 0.4], [0.375, 0.12])).astype(int)
+    inner = -np.sort(-between, axis=1)[np.arange(len(known)), rank]
     edge = np.where(known > 0, inner, np.minimum(masked_median(outer, np.isfinite(outer)), nearest))
-    short = (edge.reshape(2, -1) - ends) / spacing[np.stack([lines.first, lines.last])]
+    short = (edge.reshape(2, -1) - ends) / spacing[lines.ends]
     return np.nan_to_num(short)
-
-
-@dataclass(frozen=True, eq=False)
-class EmptyRows:
-    """Rows with no plants. Each runs beside a line, its guide."""
-
-    guide: np.ndarray
-    offset: np.ndarray  # From the guide, across the rows.
-    repeats: np.ndarray  # How many rows lie between such strips, if they recur evenly; otherwise 0.
-    width: np.ndarray  # Of its strip, in rows.
-
-
-def rows_between(lines: Lines, row_spacing: float) -> EmptyRows:
-    """The rows that would fit between lines that lie far apart."""
-    apart = np.where(np.diff(lines.parcel) == 0, np.diff(lines.level) / row_spacing, np.inf)
-    breaks = np.flatnonzero(apart >= _WIDE)
-    runs = np.diff(np.r_[-1, breaks, len(lines) - 1])
-    is_strip = np.isfinite(apart[breaks])
-    is_even = is_strip & (runs[:-1] == runs[1:])
-    if is_even.sum() < max(2, 0.7 * is_strip.sum(), (1 + np.sum(~is_strip)) / 2):
-        # Not throughout the block: only three or more alike in succession are a pattern.
-        widths = np.where(is_even, apart[breaks], np.nan)
-        starts = (np.abs(widths[:-2] - widths[1:-1]) < 0.3) & (np.abs(widths[2:] - widths[1:-1]) < 0.3)
-        is_even = np.isin(np.arange(len(breaks)), np.flatnonzero(starts)[:, None] + np.arange(3))
-    guide, repeats = breaks[is_strip], (is_even * runs[1:])[is_strip]
-    rows = np.floor(apart[guide] - _WIDE + 1).astype(int)
-    strip, rank = ranks_in_runs(rows)
-    offset = (rank + 1) * (apart[guide] * row_spacing / (rows + 1))[strip]
-    return EmptyRows(guide[strip], offset, repeats[strip], rows[strip])
 
 
 def _whole_places(short: np.ndarray, miss_rate: float) -> np.ndarray:

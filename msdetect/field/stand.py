@@ -8,14 +8,15 @@ import shapely
 
 from msdetect.core.count import Count
 from msdetect.core.errors import InputError
+from msdetect.core.lengths import Length
 from msdetect.core.notes import collect_notes, inform, warn
 from msdetect.field.appearance import imagery_of
 from msdetect.field.ground import SQUARE_METRES, on_grid, pixel_size
 from msdetect.field.occupancy import check_places, doubt_open_ground
-from msdetect.field.places import Status
 from msdetect.field.plane import as_complex, as_points, spatial_order
 from msdetect.field.planting import Field, Places, PlantedBlock, list_places, plan_blocks, stretch_to_numbers
 from msdetect.field.plots import Plots, check_plots
+from msdetect.field.spans import Status
 from msdetect.field.stand_map import Stand, spacing_indices
 from msdetect.field.stand_tables import StandTables
 from msdetect.formats.shapes import ShapeSource, as_areas
@@ -30,8 +31,8 @@ def find_stand(
     *,
     sown: ShapeSource | None = None,
     bare_ground: Literal["failed", "unsown"] | None = None,
-    row_spacing: float | None = None,
-    plant_spacing: float | None = None,
+    row_spacing: str | float | None = None,
+    plant_spacing: str | float | None = None,
     density: float | None = None,
     planted: int | np.ndarray | None = None,
     imagery: bool = True,
@@ -45,8 +46,8 @@ def find_stand(
         sown: Shapes inside which all the ground was sown, so that every empty place there is a missing plant.
         bare_ground: Whether bare ground that could be either has "failed" or is "unsown". If you do not say, its
             places are in `Stand.uncertain`.
-        row_spacing: In metres, instead of the measured one.
-        plant_spacing: In metres along the row, instead of the measured one.
+        row_spacing: Instead of the measured one: a number of metres, or text such as "76cm" or "40px".
+        plant_spacing: The same, along the row.
         density: The target, in plants per hectare. With the row spacing, it gives the plant spacing.
         planted: The number planted, in all or (with NaN for unknown) in each plot.
         imagery: Whether to read the scene again, to keep replant points off foliage that was not counted.
@@ -55,7 +56,8 @@ def find_stand(
         A `Stand`. `missing` is the number of replant points, and `to_geodataframe()` gives them. Where there are no
         rows, `missing` is None and `notes` says why.
     """
-    check_spacings(count, row_spacing, plant_spacing, density)
+    spacings = _spacing(count, row_spacing, "--row-spacing"), _spacing(count, plant_spacing, "--plant-spacing")
+    _check_density(count, density)
     if bare_ground not in _BARE_GROUND:
         raise InputError(f"Bare ground cannot be {bare_ground!r}. Give 'failed' or 'unsown'.")
     with collect_notes() as notes:
@@ -64,7 +66,7 @@ def find_stand(
         elif plots is not None and not isinstance(plots, Plots):
             plots = check_plots(as_areas(plots), count.grid)
         numbers = _numbers_planted(planted, plots)
-        field, members = _field(count, plots, sown, row_spacing, plant_spacing, density)
+        field, members = _field(count, plots, sown, *spacings, density)
         stand = Stand.without_rows(count, members)
         if blocks := plan_blocks(field):
             places = _places(blocks, field, bare_ground, numbers, imagery_of(count) if imagery else None)
@@ -82,22 +84,32 @@ def find_stand(
     return replace(stand, planted=None if numbers is None else int(np.nansum(numbers)), notes=tuple(notes))
 
 
-def check_spacings(
-    count: Count, row_spacing: float | None, plant_spacing: float | None, density: float | None = None
-) -> None:
-    """Refuse spacings and densities that no field has, or that the count has no scale for."""
-    for option, metres in (("--row-spacing", row_spacing), ("--plant-spacing", plant_spacing)):
-        if metres is not None and not 0.005 <= metres <= 30:
-            raise InputError(f"{option} {metres:g} is not a spacing in metres. Give 0.76 for 76 cm or 30 inches.")
+def _spacing(count: Count, given: str | float | None, option: str) -> float | None:
+    """In metres, or in pixels where the imagery has no scale."""
+    if given is None:
+        return None
+    length = Length.parse(given, option)
+    if length.unit == "px":
+        if length.value < 1:
+            raise InputError(f"{option} {given} is less than a pixel. Check its unit.")
+        return length.value * float(np.sqrt(pixel_size(count.grid).prod()))
+    if not 0.005 <= length.value <= 30:
+        raise InputError(f"{option} {length.value:g} is not a spacing in metres. Give 0.76 for 76 cm or 30 inches.")
+    if count.grid.pixel_metres is None:
+        raise InputError(
+            f"{option} is in metres, but {count.source} has no scale. Give it in pixels, such as 40px, or leave the "
+            "option out and the spacing will be measured."
+        )
+    return length.value
+
+
+def _check_density(count: Count, density: float | None) -> None:
     if density is not None and not 10 <= density <= 1e7:
         raise InputError(f"No crop is planted at {density:g} plants per hectare. Check the target density's unit.")
-    given = {"--row-spacing is in metres": row_spacing, "--plant-spacing is in metres": plant_spacing}
-    for need, value in (given | {"--target-density is per area": density}).items():
-        if value is not None and count.grid.pixel_metres is None:
-            raise InputError(
-                f"{need}, but {count.source} has no scale. Count a georeferenced mosaic, or leave the option out "
-                "and the spacing will be measured in pixels."
-            )
+    if density is not None and count.grid.pixel_metres is None:
+        raise InputError(
+            f"{count.source} has no scale, so a target density cannot be used. Give --plant-spacing in pixels."
+        )
 
 
 def _numbers_planted(planted: int | np.ndarray | None, plots: Plots | None) -> np.ndarray | None:
@@ -210,9 +222,10 @@ def _note_doubts(stand: Stand, blocks: list[PlantedBlock], has_spacing: bool, pl
     if has_spacing and not 0.75 < blocks[0].measured / blocks[0].spacings[0] < 1.33:
         warn(
             "spacing-differs",
-            "The plants seem to be set {measured:.2f} m apart. Gaps are counted at the {given:.2f} m that was given.",
+            "The plants seem to be set {measured:.2f} {unit} apart. Gaps are counted at the {given:.2f} {unit} that was given.",
             measured=blocks[0].measured,
             given=blocks[0].spacings[0],
+            unit="m" if stand.grid.pixel_metres else "px",
         )
     places = stand.standing + len(stand.replant) + len(stand.overgrown)
     if planted is not None and np.isfinite(planted).all() and not 0.9 < places / max(planted.sum(), 1) < 1.1:

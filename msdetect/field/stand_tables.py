@@ -6,9 +6,9 @@ import shapely
 
 from msdetect.core.grid import LONGITUDE_LATITUDE, Grid
 from msdetect.field.ground import pixel_size
-from msdetect.field.places import Status
 from msdetect.field.plane import as_complex, as_points, ranks_in_runs
 from msdetect.field.planting import Places, PlantedBlock
+from msdetect.field.spans import Status
 from msdetect.field.stand_map import Blocks, Gaps, Rows
 
 

@@ -11,9 +11,12 @@ _RARE_GAP = 0.03  # The chance of a gap so long.
 _OUT_OF_STEP = 0.12  # In row spacings.
 
 
-def chance_lines(lines: Lines, spacing: np.ndarray, row_spacing: float) -> np.ndarray:
-    """The thin lines that are no rows: those outside the others, or not a whole number of rows from them."""
-    is_thin = _fullness(lines, spacing) < _THIN
+def chance_lines(lines: Lines, spacing: np.ndarray, row_spacing: float, track: np.ndarray) -> np.ndarray:
+    """The thin lines that are no rows: those outside the others, or not a whole number of rows from them.
+
+    `track` numbers the rows across all plots. A line is a row if its track is full in another plot.
+    """
+    is_thin = ~np.isin(track, track[_fullness(lines, spacing) >= _THIN])
     thin, full = np.flatnonzero(is_thin), np.flatnonzero(~is_thin)
     after = np.searchsorted(full, thin)
     beside = full[np.stack([after - 1, after]).clip(0, len(full) - 1)]
@@ -24,7 +27,7 @@ def chance_lines(lines: Lines, spacing: np.ndarray, row_spacing: float) -> np.nd
 
 def stray_ends(lines: Lines, spacing: np.ndarray) -> np.ndarray:
     """The last plants of lines that stand after a rare gap, beyond their neighbours: weeds on a headland."""
-    ends = np.stack([lines.first, lines.last])
+    ends = lines.ends
     gaps = lines.distances[ends - np.array([[0], [1]])] / spacing[ends]
     is_rare = lines.miss_rate(spacing) ** empty_places(gaps) < _RARE_GAP
     return ends[is_rare & (shortfalls(lines, spacing) < -np.maximum(0.9, gaps / 3))]

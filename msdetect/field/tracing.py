@@ -25,7 +25,7 @@ def trace_rows(plants: np.ndarray, radii: np.ndarray, row_spacing: float) -> tup
     is_near = np.abs(offset) < 0.5
     if not is_near.any():
         return np.full(len(plants), -1), plants.imag
-    width = np.clip(2.7 * np.quantile(np.abs(offset[is_near]), 0.85), _NARROWEST_ROW, 0.5)
+    width = np.clip(5.5 * np.median(np.abs(offset[is_near])), _NARROWEST_ROW, 0.5)
     touching = (radii + np.median(radii)) / row_spacing  # A crown that touches the row's crowns is in the row.
     row[np.abs(offset) > np.maximum(width + 0.05, touching).clip(max=_CLOSEST_ROWS[1])] = -1
     return _without_chance_rows(row, plants.real, centre * row_spacing, row_spacing), centre * row_spacing

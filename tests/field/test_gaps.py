@@ -87,8 +87,7 @@ def test_walkways_between_small_beds_are_neither_missing_nor_uncertain():
 def test_bare_ground_is_uncertain_until_it_is_settled(bare):
     points, lost = FIELD[~BARE[bare]], BARE[bare].sum()
     stand = stand_in(points)
-    assert stand.missing + len(stand.uncertain) == lost
-    assert len(stand.uncertain) > lost / 2
+    assert (stand.missing, len(stand.uncertain)) == (0, lost)
     assert codes(stand) == {"uncertain-ground"}
     assert shapely.intersects_xy(shapely.union_all(stand.uncertain_ground), stand.uncertain).all()
     drawn = boxes((*(FIELD[BARE[bare]].min(axis=0) - 0.2), *(FIELD[BARE[bare]].max(axis=0) + 0.2)))
@@ -96,7 +95,7 @@ def test_bare_ground_is_uncertain_until_it_is_settled(bare):
         settled = stand_in(points, **word)
         assert (settled.missing, len(settled.uncertain), codes(settled)) == (lost, 0, set())
     unsown = stand_in(points, bare_ground="unsown")
-    assert (unsown.missing, len(unsown.uncertain)) == (stand.missing, 0)
+    assert (unsown.missing, len(unsown.uncertain)) == (0, 0)
 
 
 @pytest.mark.parametrize("word", ["plots", "sown"])
@@ -142,7 +141,7 @@ def test_the_number_sown_settles_uneven_gaps():
     assert "planted-differs" in codes(stand_in(points[stands], outlines, planted=np.full(9, 300)))
 
 
-@pytest.mark.parametrize("given", [{"plant_spacing": 0.25}, {"density": 40_000}])
+@pytest.mark.parametrize("given", [{"plant_spacing": 0.25}, {"plant_spacing": "12.5px"}, {"density": 40_000}])
 def test_gaps_are_counted_at_the_spacing_given(given):
     stand = stand_in(FIELD, **given)
     assert (stand.missing, codes(stand)) == (20 * 59, {"spacing-differs"})
