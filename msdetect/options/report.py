@@ -43,8 +43,10 @@ class ReportOptions(InProject):
     min_stand: Annotated[
         float | None, Option("Photographs: give the area with fewer plants per hectare than this.", "N", least=1)
     ] = None
-    row_spacing: Annotated[float | None, Option("Metres between rows, if known.", "M")] = None
-    plant_spacing: Annotated[float | None, Option("Metres between plants, as sown.", "M")] = None
+    row_spacing: Annotated[
+        str | float | None, Option("Between rows, if known. A bare number is metres.", "0.76|40px")
+    ] = None
+    plant_spacing: Annotated[str | float | None, Option("Between plants, as sown.", "0.2|12px")] = None
     yield_per_plant: Annotated[float | None, Option("Estimate yield from this.", "KG", least=1e-6)] = None
     check: Annotated[int | None, Option("Draw N random patches to correct, for an error bar.", "N")] = None
     classes: Classes = None

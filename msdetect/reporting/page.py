@@ -14,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 
 from msdetect import __version__
 from msdetect.core.language import translate
+from msdetect.core.lengths import Length
 from msdetect.core.notes import Note
 from msdetect.field.scouting import Scouting
 from msdetect.options.report import ReportOptions
@@ -77,6 +78,7 @@ def _templates() -> Environment:
         "three_figures": three_figures,
         "distance": pass_context(lambda context, value: context["units"].distance(value)),
         "area": pass_context(lambda context, value: context["units"].area(value)),
+        "as_given": lambda length: "{0.value:g} {0.unit}".format(Length.parse(length, "")),
         "file_name": lambda path: PurePath(path).name,
     }
     return templates

@@ -132,6 +132,7 @@ def test_point_files_in_degrees_metres_and_pixels():
     np.savetxt("pixels.txt", POINTS * 50, delimiter=",", fmt="%d")
     result = msdetect.report("pixels.txt")
     assert (result["missing"], result["unit"], round(result["plant_spacing"])) == (4, "px", 25)
+    assert "Plant spacing given 25 px" in words(msdetect.report("pixels.txt", plant_spacing="25px"))
     with pytest.raises(InputError, match=r"--row-spacing is in metres, but pixels\.txt has no scale"):
         msdetect.report("pixels.txt", row_spacing=1)
 
