@@ -66,7 +66,7 @@ class CountSettings:
                 tiles += [np.full(len(rows), tile.index) for rows in tile.outputs]
                 yield replace(tile, outputs=[rows[_reach(rows[:, 6], card.confidence)] for rows in tile.outputs])
             every = np.vstack(boxes)
-            is_counted = _reach(every[:, 6], card.confidence)
+            is_counted = _reach(every[:, 6], model.card.confidence)
             passes.append(Detections(scan, as_plants(every, card.classes), np.concatenate(tiles), is_counted))
 
         counted = count_tiles(scene, model, within=within, runner=run, **vars(self))
