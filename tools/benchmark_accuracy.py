@@ -103,11 +103,11 @@ def run(name: str, seed: int, options: argparse.Namespace) -> str:
 
         choice = learn_field([item.scene for item in scored], minutes=options.minutes, seed=seed)
     elif options.labels != "starter":
-        pool = scored if options.split == "train" else labelled_set(options.data, name, "train")
+        pool = labelled_set(options.data, name, "train")
         labelled = few_points(pool, seed) if options.labels == "few" else pool
-        used = {item.scene for item in labelled}
-        scored = [item for item in scored if item.scene not in used]
-        unlabelled = [item.scene for item in pool if item.scene not in used]
+        used = {item.scene.path for item in labelled}
+        scored = [item for item in scored if item.scene.path not in used]
+        unlabelled = [item.scene for item in pool if item.scene.path not in used]
         settings = {key: getattr(options, key) for key in ("minutes", "arch", "bands")}
         choice = train_model(labelled, unlabelled, seed=seed, **settings)
     models = choose_models(choice, [item.scene for item in scored], None, Adapting())

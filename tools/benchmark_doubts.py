@@ -1,85 +1,74 @@
-"""Count imagery that is unlike a model's own. Each count should be right, or come with a warning.
+"""Score the doubts on real imagery: a count that is 15% out should have one, and a count within 5% should not.
 
-    python tools/benchmark_doubts.py --maize MAIZE.msd REGRESSOR.msd --tobacco STAGE2.msd --scratch DIR
+    python tools/benchmark_accuracy.py few --keep DIR
+    python tools/benchmark_doubts.py DIR/*.msd
 
-The tobacco model is the demo's, and the tobacco is simulated.
+Each model, named as benchmark_accuracy.py keeps it, counts its own set's val images, some of them degraded, and
+images of the other sets. A doubt that the model raises about every count, such as "unchecked", is left out.
 """
 
 import argparse
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
-import rasterio
-from affine import Affine
-from benchmark_count import mosaic, resized
-from benchmark_simulated import simulated
+from benchmark_accuracy import FOLDERS, labelled_set
 
 import msdetect
+from msdetect.counting.doubts import doubts_of_model
+from msdetect.labels.dataset import LabelledScene
 
-RIGHT = 0.1
-Case = tuple[str, Path, int]
-
-
-def maize_cases(shared: Path, scratch: Path) -> Iterator[Case]:
-    field, truth = mosaic(shared, scratch, 1800)
-    with rasterio.open(field) as source:
-        rgb, place = source.read(), source.transform
-    changes = {
-        "as it is": rgb,
-        "blue and red swapped": rgb[::-1],
-        "green and red swapped": rgb[[1, 0, 2]],
-        "grey": rgb[[1, 1, 1]],
-        **{f"resampled by {factor}": resized(rgb, factor) for factor in (0.25, 0.5, 0.7, 1.4, 2)},
-    }
-    for name, data in changes.items():
-        path, size = scratch / "variant.tif", data.shape[:0:-1]
-        with rasterio.open(path, "w", "GTiff", *size, 3, "EPSG:32616", place, data.dtype) as raster:
-            raster.write(data)
-        yield f"maize, {name}", path, truth
-    for name, pattern in (("seedlings", "*.jpg"), ("trees-rgbn", "*.tif")):
-        for image in sorted((shared / "data" / name / "val").rglob(pattern))[:2]:
-            labels = next((shared / "data" / name / "val").rglob(f"{image.stem}.[tjg][xse]*"))
-            yield name, image, msdetect.info(labels)["count"]
-    yield from tobacco_cases(scratch, stages=(2, 4))
+WRONG, RIGHT = 0.15, 0.05
+FEWEST_PLANTS = 20  # With fewer, one plant decides whether a count is right.
+DEGRADED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "blurred": lambda image: cv2.GaussianBlur(image, (0, 0), 3),
+    "faded": lambda image: (0.3 * image + 0.7 * image.mean(axis=2, keepdims=True)).astype(np.uint8),
+    "hazy": lambda image: (0.4 * image + 70).astype(np.uint8),
+    "red and blue swapped": lambda image: np.ascontiguousarray(image[..., ::-1]),
+}
 
 
-def tobacco_cases(scratch: Path, stages: tuple[int, ...] = (1, 2, 3, 4, 5)) -> Iterator[Case]:
-    for stage in stages:
-        folder = simulated(scratch / f"stage{stage}", stage=stage)
-        yield f"tobacco, stage {stage}", folder / "plot.tif", msdetect.info(folder / "truth/plot.geojson")["count"]
-
-
-def misread_tobacco(scratch: Path) -> Iterator[Case]:
-    ((_, plot, truth),) = tobacco_cases(scratch, (2,))
-    with rasterio.open(plot) as source:
-        data, profile, names = source.read(), source.profile, source.descriptions
-    changes = {"red and NIR swapped": (np.array([0, 1, 2, 3, 6, 5, 4]), 1), "bands reversed": (np.arange(7)[::-1], 1)}
-    changes |= {f"pixels said to be {size} times their size": (np.arange(7), size) for size in (0.33, 0.5, 2)}
-    for name, (order, size) in changes.items():
-        path, place = scratch / "variant.tif", {"transform": profile["transform"] @ Affine.scale(size)}
-        with rasterio.open(path, "w", **profile | place) as raster:
-            raster.write(data[order])
-            raster.descriptions = names
-        yield f"tobacco, {name}", path, truth
+def cases(own: str, sets: dict[str, list[LabelledScene]]) -> Iterator[tuple[str, LabelledScene]]:
+    yield from (("own", item) for item in sets[own])
+    for (name, degrade), item in zip(DEGRADED.items(), sets[own]):
+        pixels = item.scene.read(item.scene.grid.window, ("R", "G", "B"))
+        image = degrade(np.ascontiguousarray(pixels.data.transpose(1, 2, 0)))
+        hidden = False if pixels.valid is None else np.repeat(~pixels.valid[..., None], 3, axis=2)
+        yield name, replace(item, scene=msdetect.open_scene(np.ma.array(image, mask=hidden)))
+    yield from (("another crop", items[0]) for name, items in sets.items() if name != own and items)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--maize", type=Path, nargs="*", default=[])
-    parser.add_argument("--tobacco", type=Path, nargs="*", default=[])
-    parser.add_argument("--scratch", type=Path, required=True)
-    parser.add_argument("--shared", type=Path, default=Path("../shared"))
+    parser.add_argument("models", type=Path, nargs="+")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--images", type=int, default=15, help="of each set")
     options = parser.parse_args()
-    scratch = options.scratch
-    trials = [(model, maize_cases(options.shared, scratch)) for model in options.maize]
-    trials += [(model, cases(scratch)) for model in options.tobacco for cases in (tobacco_cases, misread_tobacco)]
-    for model, cases in trials:
-        for name, path, truth in cases:
-            (scene,) = msdetect.count(path, model=model, output=scratch / "doubts")["scenes"]
-            error, doubt = scene["count"] / truth - 1, "".join(scene["doubts"]).partition(": ")[2].partition(", so")[0]
-            verdict = f"warned: {doubt}" if doubt else "right" if abs(error) <= RIGHT else "QUIETLY WRONG"
-            print(f"{model.stem[:24]:24} {name:50} {error:+6.0%}  {verdict}")
+    sets = {
+        name: [
+            i for i in labelled_set(options.data, name, "val", options.images) if len(i.labels.plants) >= FEWEST_PLANTS
+        ]
+        for name in FOLDERS
+        if name != "trees"
+    }
+    counts, doubted = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for path in options.models:
+        model = msdetect.load_model(path)
+        for case, item in cases(path.stem.split("-")[1], sets):
+            count = msdetect.count_scene(item.scene, model)
+            error = count.total / len(item.labels.plants) - 1
+            doubts = [doubt.code for doubt in count.doubts if doubt not in doubts_of_model(model.card)]
+            verdict = "wrong" if abs(error) >= WRONG else "right" if abs(error) <= RIGHT else "between"
+            for kind in ("all", "own" if case == "own" else "other"):
+                counts[kind, verdict] += 1
+                doubted[kind, verdict] += bool(doubts)
+            if (verdict == "wrong") != bool(doubts) and verdict != "between":
+                print(f"{path.stem:24} {case:22} {item.scene.path.name[:24]:24} {error:+6.0%}  {' '.join(doubts)}")
+    for (kind, verdict), number in sorted(counts.items()):
+        print(f"{kind} imagery, {verdict}: {doubted[kind, verdict]} of {number} have a doubt")
 
 
 if __name__ == "__main__":

@@ -41,8 +41,7 @@ class Foliage(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     colour: tuple[float, float, float, float]  # Weights for the three and an offset; foliage sums to over 0.5.
-    pixels_per_plant: tuple[Positive, Positive]  # The range among the scenes,
-    vividness: tuple[Positive, Positive]  # and that of the mean of that sum over their foliage.
+    pixels_per_plant: tuple[Positive, Positive]  # The range among the scenes.
     density: Positive  # Plants in a pixel of ground.
 
 
@@ -89,7 +88,7 @@ class Card(BaseModel):
     plant_pixels: tuple[Positive, Positive] | None = None  # The range of scenes' median box sizes, in working pixels.
     measures_size: bool = True  # False if it learnt from points, whose boxes were made up.
     typical_score: Fraction | None = None  # The median confidence of held-out detections.
-    foliage: Foliage | None = None
+    foliage: Foliage | None = None  # By which a regressor's counts are checked.
     confidence: Fraction = 0.25  # The least merit of a counted box,
     density_weight: Annotated[float, Field(ge=0, lt=1)] = 0  # and the density map's share in that: see boxes.py.
     int8_gain: Annotated[float, Field(ge=0.5, le=2)] = 1  # On the int8 graph's merits, so that it counts as many.

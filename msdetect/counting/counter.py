@@ -18,10 +18,11 @@ from msdetect.core.plants import Plants
 from msdetect.core.progress import track
 from msdetect.counting.boxes import NO_DETECTIONS, as_plants
 from msdetect.counting.count_maps import cell_counts, padded_extent
-from msdetect.counting.doubts import doubts_about
+from msdetect.counting.doubts import NEARLY_COUNTED, doubts_of_model, doubts_of_plants
+from msdetect.counting.foliage_check import doubts_of_count_map
 from msdetect.counting.resume import Resumable
 from msdetect.counting.runtime import Runtime, choose_device, open_runtime
-from msdetect.counting.scale import find_scale, is_right_size, knows_its_plants, scale_for, working_image
+from msdetect.counting.scale import are_as_usual, find_scale, knows_its_plants, scale_for, working_image
 from msdetect.counting.scan import Runner, Scan, Scanned
 from msdetect.counting.seams import merge_seams
 from msdetect.counting.tiles import Tiling
@@ -29,6 +30,8 @@ from msdetect.imagery.brightness import FILL
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.working import WorkingImage
 from msdetect.options.common import OVERLAP
+
+Outputs = dict[int, list[np.ndarray]]  # The network's, by tile.
 
 TILE = 640
 _REGRESSOR_TILE = 1024  # PlotCounter sees this much in a gigabyte.
@@ -42,8 +45,6 @@ class TiledCount:
 
     count: Count
     image: WorkingImage
-    overview: np.ndarray  # (height, width, 3) RGB of the whole scene.
-    overview_scale: np.ndarray  # Its pixels per source pixel, across and down.
     tiles: np.ndarray  # (tiles, 4) in source pixels.
     detections: int = 0  # Boxes in all the tiles, before merging.
     sightings: np.ndarray | None = None  # For each plant, how many tiles saw it.
@@ -71,9 +72,11 @@ def count_tiles(
 
     image, scale_is_known = working_image(scene, card)
     region = None if within is None else _region(scene, within)
+    # Detections a little under the threshold are not counted, but many of them raise a doubt.
+    scanned = card.with_changes(confidence=NEARLY_COUNTED * card.confidence) if card.typical_score else card
 
     def count_at(image: WorkingImage) -> TiledCount:
-        scan = Scan(image, _tiling(image.window, card, tile, overlap), card, region)
+        scan = Scan(image, _tiling(image.window, card, tile, overlap), scanned, region)
         indices = _tiles_in(scan, region)
         run = runner or partial(Scan.run, runtime=network())
         results = resume.run(run, scan, indices) if resume else run(scan, indices)
@@ -82,7 +85,7 @@ def count_tiles(
     if scale_is_known or card.plant_pixels is None:
         return count_at(image)
     first_try = count_at(image) if pixels <= _SMALL_PIXELS and knows_its_plants(card) else None
-    if first_try and first_try.count.plants and is_right_size(first_try.count.plants.moved(scale=image.scale), card):
+    if first_try and first_try.count.plants and are_as_usual(first_try.count.plants.moved(scale=image.scale), card):
         return first_try
     rescaled = find_scale(image, card, network(), region)
     return first_try if first_try and rescaled is image else count_at(rescaled)
@@ -129,28 +132,34 @@ def _gather(scan: Scan, results: Iterator[Scanned], region: shapely.Geometry | N
     covered = Areas(parts[shapely.area(parts) > 0])
     count = Count(scene.path, scene.grid, covered, bands=scene.bands, date=scene.date, model=model.summary())
     count = replace(count, scene=scene, signature=scene.signature, overview=Overview(overview, scale / scan.shrinkage))
-    counted = TiledCount(count, scan.image, overview, scale / scan.shrinkage, scan.tiling.boxes / np.tile(scale, 2))
-    return (_with_plants if scan.card.is_detector else _with_count_map)(counted, scan, outputs, region)
+    counted = TiledCount(count, scan.image, scan.tiling.boxes / np.tile(scale, 2))
+    if model.card.is_detector:
+        return _with_plants(counted, scan, outputs, region, model.card)
+    return _with_count_map(counted, scan, outputs, region, overview)
 
 
 def _with_plants(
-    counted: TiledCount, scan: Scan, outputs: dict[int, list[np.ndarray]], region: shapely.Geometry | None
+    counted: TiledCount, scan: Scan, outputs: Outputs, region: shapely.Geometry | None, card: Card
 ) -> TiledCount:
-    found = as_plants(np.vstack([NO_DETECTIONS, *(rows for (rows,) in outputs.values())]), scan.card.classes)
+    rows = np.vstack([NO_DETECTIONS, *(rows for (rows,) in outputs.values())])
     tiles = np.repeat(np.array(list(outputs), int), [len(rows) for (rows,) in outputs.values()])
-    merged = merge_seams(found, tiles, scan.tiling, scan.card.merge)
-    plants: Plants = merged.plants.moved(scale=1 / scan.image.scale)
-    keep = np.ones(len(plants), bool) if region is None else shapely.intersects_xy(region, plants.centres)
-    return replace(
-        counted,
-        count=replace(counted.count, plants=plants[keep], doubts=_doubts(counted, scan, merged.plants)),
-        detections=len(found),
-        sightings=merged.sightings[keep],
-    )
+    is_counted, scale = rows[:, 6] >= np.float32(card.confidence), scan.image.scale
+
+    def wanted(plants: Plants) -> np.ndarray:
+        return np.ones(len(plants), bool) if region is None else shapely.intersects_xy(region, plants.centres / scale)
+
+    merged = merge_seams(as_plants(rows[is_counted], card.classes), tiles[is_counted], scan.tiling, card.merge)
+    keep = wanted(merged.plants)
+    plants, is_wanted = merged.plants[keep], wanted(as_plants(rows, card.classes))
+    # Both kinds of detection come twice where tiles overlap, so their ratio holds for the merged plants too.
+    nearly_counted = len(plants) * np.sum(is_wanted & ~is_counted) / max(np.sum(is_wanted & is_counted), 1)
+    doubts = doubts_of_model(card) + doubts_of_plants(card, plants, nearly_counted, _working_ground(counted))
+    count = replace(counted.count, plants=plants.moved(scale=1 / scale), doubts=tuple(doubts))
+    return replace(counted, count=count, detections=int(is_counted.sum()), sightings=merged.sightings[keep])
 
 
 def _with_count_map(
-    counted: TiledCount, scan: Scan, outputs: dict[int, list[np.ndarray]], region: shapely.Geometry | None
+    counted: TiledCount, scan: Scan, outputs: Outputs, region: shapely.Geometry | None, overview: np.ndarray
 ) -> TiledCount:
     extent = scan.tiling.extent
 
@@ -167,16 +176,19 @@ def _with_count_map(
         logits += traits
         weights.append(max(float(own.sum()), 1e-6))
     cells, cell = cell_counts(windows, scan.image.window, scan.card.border), STRIDE / scan.image.scale
-    doubts = _doubts(counted, scan, CountMap(cells, (STRIDE, STRIDE)))
+    doubts = doubts_of_model(scan.card)
+    if usual := scan.card.foliage:
+        found = CountMap(cells, (STRIDE, STRIDE))
+        doubts += doubts_of_count_map(usual, found, overview, scan.shrinkage, _working_ground(counted))
     if region is not None:
         rows, columns = np.nonzero(cells)
         centres = np.minimum((np.column_stack([columns, rows]) + 0.5) * cell, scan.image.scene.grid.window[2:])
         cells[rows, columns] *= shapely.intersects_xy(region, centres)
-    count = replace(counted.count, count_map=CountMap(cells, tuple(cell.tolist())), doubts=doubts)
+    count = replace(counted.count, count_map=CountMap(cells, tuple(cell.tolist())), doubts=tuple(doubts))
     return replace(counted, count=count, trait_logits=np.average(logits, 0, weights) if logits else None)
 
 
-def _doubts(counted: TiledCount, scan: Scan, found: Plants | CountMap) -> tuple[str, ...]:
-    ground = shapely.transform(counted.count.covered.union(), lambda xy: xy * scan.image.scale)
+def _working_ground(counted: TiledCount) -> shapely.Geometry:
+    ground = shapely.transform(counted.count.covered.union(), lambda xy: xy * counted.image.scale)
     shapely.prepare(ground)
-    return doubts_about(scan.card, found, counted.overview, scan.shrinkage, ground)
+    return ground

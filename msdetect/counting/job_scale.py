@@ -18,10 +18,9 @@ from msdetect.counting.scale import (
     MIN_SCALE,
     Regions,
     Trials,
-    at_scale,
-    has_right_size,
-    is_better,
+    has_right_scale,
     is_scale_known,
+    is_worth_changing,
     knows_its_plants,
     spread_over,
     try_scales,
@@ -84,7 +83,7 @@ class _Search:
     def is_usual(self, scene: Scene) -> bool:
         with suppress(InputError):
             image, _ = working_image(scene, self._card)
-            return has_right_size(image, self._card, self._runtime, self._regions.get(scene))
+            return has_right_scale(image, self._card, self._runtime, self._regions.get(scene))
         return False
 
     def scales(self, scenes: Sequence[Scene]) -> dict[str, float]:
@@ -96,8 +95,10 @@ class _Search:
             return {}
         shared = shared_scales(list(trials.values()))
         if knows_its_plants(self._card):
-            witness = max(trials, key=lambda scene: trials[scene].merit_at(shared[0]))
-            if not self._is_better(witness, shared[0] * _unit(witness)):
+            usual = np.mean([own.merit_at(self._card.scale / _unit(scene)) for scene, own in trials.items()])
+            if not is_worth_changing(
+                float(usual), float(np.mean([own.merit_at(shared[0]) for own in trials.values()]))
+            ):
                 return {}
 
         def settle(scene: Scene) -> float:
@@ -106,10 +107,6 @@ class _Search:
             return float(np.clip(scale * _unit(scene), MIN_SCALE, MAX_SCALE))
 
         return {scene.signature: scale for scene, scale in zip(scenes, ordered_map(settle, scenes))}
-
-    def _is_better(self, scene: Scene, scale: float) -> bool:
-        image, _ = working_image(scene, self._card)
-        return is_better(at_scale(image, scale), image, self._card, self._runtime, self._regions.get(scene))
 
     def _trials(self, scene: Scene, scales: Sequence[float] = ()) -> Trials | None:
         """Its scales are working pixels a metre, where there is a georeference. None if no plant was found."""

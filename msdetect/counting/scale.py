@@ -29,16 +29,17 @@ _PROBE_SIDE = 320
 _PROBE_WINDOWS = 12
 _ENOUGH_PLANTS = 80
 _SIZE_TOLERANCE = 1.08
+_UNSURE = 0.8  # Of the usual median score.
 _ZOOMS = tuple(2 ** (step / 2) for step in range(-6, 4))
 _FURTHER_ZOOMS = tuple(2 ** (step / 2) for step in range(-7, -11, -1))
 _PROMISING = 0.75  # Of the best merit so far. Further zooms read far more of the file, so they stop below this.
 _PLACES = 8  # At which the zooms are compared.
 _TRIAL_PIXELS = 50e6  # Of the source, beyond which no further place is read at one zoom.
 _NEAR_THE_BEST = 0.9  # Of the best merit. The answer is the centre of the zooms above this.
-_LEAST_CHANGE = 1.15  # A trained model counts as well at its own scale as at one that is closer than this.
+_LEAST_GAIN, _LEAST_MERIT = 1.15, 0.2  # For a trained model to leave its own scale. Bare ground has less merit.
 # How far, in the logarithm, boxes may be from the model's usual size. At a wrong scale, a model that has never seen
 # the crop finds leaves or clumps of the size that it expects, so for it size only tilts the choice.
-_SIZE_SPREAD, _UNSEEN_SIZE_SPREAD = 0.4, 1.3
+_SIZE_SPREAD, _UNSEEN_SIZE_SPREAD = 0.22, 1.3
 
 
 @dataclass(frozen=True)
@@ -106,51 +107,52 @@ def typical_size(plants: Plants) -> float:
     return float(np.median(np.sqrt(plants.sizes.prod(axis=1))))
 
 
-def is_right_size(plants: Plants, card: Card, tolerance: float = _SIZE_TOLERANCE) -> bool:
-    """Whether detections, in working pixels, are as large and as sure as those in the model's own imagery."""
-    if len(plants) < FEWEST_PLANTS or card.plant_pixels is None:
-        return False
-    smallest, largest = card.plant_pixels
-    fits = smallest / tolerance <= typical_size(plants) <= largest * tolerance
-    return fits and not is_unsure(plants, card)
+def has_usual_size(plants: Plants, card: Card, tolerance: float) -> bool:
+    """Whether detections, in working pixels, are within this factor of the sizes in the model's own imagery."""
+    smallest, largest = card.plant_pixels or (0, math.inf)
+    return smallest / tolerance <= typical_size(plants) <= largest * tolerance
 
 
 def is_unsure(plants: Plants, card: Card) -> bool:
-    """Whether the median score has fallen over halfway from its usual value to its share of the threshold."""
-    threshold = card.confidence * (1 - card.density_weight)
-    return card.typical_score is not None and np.median(plants.scores) < (card.typical_score + threshold) / 2
+    """Whether the median score is well below that in the model's own imagery."""
+    return card.typical_score is not None and bool(np.median(plants.scores) < _UNSURE * card.typical_score)
+
+
+def are_as_usual(plants: Plants, card: Card) -> bool:
+    """Whether there are detections enough to show that the scale is right."""
+    return (
+        len(plants) >= FEWEST_PLANTS and has_usual_size(plants, card, _SIZE_TOLERANCE) and not is_unsure(plants, card)
+    )
+
+
+def has_right_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> bool:
+    """Whether the detections in a few windows are like those in the model's own imagery."""
+    windows = _ground(image, region, _PROBE_WINDOWS, tries=20 * _PROBE_WINDOWS)
+    return are_as_usual(_detect((pixels for _, pixels in windows), card, runtime), card)
 
 
 def find_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> WorkingImage:
     """The image at the scale at which the model counts it best: itself, if no other is clearly better."""
-    if knows_its_plants(card) and has_right_size(image, card, runtime, region):
+    if knows_its_plants(card) and has_right_scale(image, card, runtime, region):
         return image
     trials = try_scales(image, card, runtime, region)
-    best = at_scale(image, trials.best) if trials.merits.any() else image
-    if not knows_its_plants(card):
-        return best
-    if not is_better(best, image, card, runtime, region):
+    if not trials.merits.any():
         return image
-    inform(
-        "plants-resized",
-        "The plants in {scene} look {times:.2f} times their usual size, which is allowed for.",
-        scene=image.scene.path.name,
-        times=scale_of(image) / scale_of(best),
-    )
-    return best
+    if knows_its_plants(card):
+        if not is_worth_changing(trials.merit_at(scale_of(image)), trials.merit_at(trials.best)):
+            return image
+        inform(
+            "plants-resized",
+            "The plants in {scene} look {times:.2f} times their usual size, which is allowed for.",
+            scene=image.scene.path.name,
+            times=scale_of(image) / trials.best,
+        )
+    return at_scale(image, trials.best)
 
 
-def is_better(
-    other: WorkingImage, usual: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None
-) -> bool:
-    """Whether a trained model should leave its usual scale for another."""
-    differs = abs(math.log(scale_of(other) / scale_of(usual))) > math.log(_LEAST_CHANGE)
-    return differs and is_right_size(_probe(other, card, runtime, region), card, _LEAST_CHANGE)
-
-
-def has_right_size(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> bool:
-    """Whether the detections in a few windows are like those in the model's own imagery."""
-    return is_right_size(_probe(image, card, runtime, region), card)
+def is_worth_changing(usual_merit: float, merit: float) -> bool:
+    """Whether a trained model should leave its own scale."""
+    return merit > _LEAST_GAIN * usual_merit and merit >= _LEAST_MERIT
 
 
 def try_scales(
@@ -171,7 +173,8 @@ def try_scales(
         if max(merits[:2]) <= _PROMISING * max(merits):
             break
         tried, merits = [scale, *tried], [merit(scale), *merits]
-    return Trials(np.array(tried), np.convolve(merits, (0.25, 0.5, 0.25), "same"))  # Neighbours steady each other.
+    # Neighbours steady each other.
+    return Trials(np.array(tried), np.convolve(np.pad(merits, 1, "edge"), (0.25, 0.5, 0.25), "valid"))
 
 
 def scale_of(image: WorkingImage) -> float:
@@ -201,11 +204,6 @@ def _merit(image: WorkingImage, places: Sequence[np.ndarray], card: Card, runtim
         _SIZE_SPREAD if knows_its_plants(card) else _UNSEEN_SIZE_SPREAD
     )
     return float(found.scores.sum() / (len(found) + FEWEST_PLANTS)) * math.exp(-(misfit**2) / 2)
-
-
-def _probe(image: WorkingImage, card: Card, runtime: Runtime, region: shapely.Geometry | None) -> Plants:
-    windows = _ground(image, region, _PROBE_WINDOWS, tries=20 * _PROBE_WINDOWS)
-    return _detect((pixels for _, pixels in windows), card, runtime)
 
 
 def _ground(

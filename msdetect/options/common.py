@@ -81,11 +81,11 @@ class Inference(Adapting):
 class Training(Options):
     """How a model is trained, in `train` and `compare`."""
 
-    weights: Annotated[PathLike | None, Option("Start from an .msd, a .pt, starter or none.", "W", is_local=True)] = (
-        None
-    )
+    weights: Annotated[
+        PathLike | None, Option("Start from an .msd, a .pt, starter, none, or the last model.", "W", is_local=True)
+    ] = None
     preset: Preset = None
-    minutes: Annotated[float | None, Option("Train a model for this long.", "M", least=0.01)] = None
+    minutes: Annotated[float | None, Option("The most time that making a model takes.", "M", least=0.01)] = None
     epochs: Annotated[int | None, Option("Pass over the labelled ground this many times.", least=1)] = None
     batch: Annotated[int | None, Option("Crops in a step.", least=2)] = None
     traits: Traits = None

@@ -10,6 +10,7 @@ from msdetect.core.grid import Window
 from msdetect.core.model import Card, Model
 from msdetect.core.plants import Plants
 from msdetect.counting.boxes import by_merit, on_ground
+from msdetect.counting.doubts import NEARLY_COUNTED
 from msdetect.counting.runtime import Runtime, open_runtime
 from msdetect.counting.scale import find_scale, working_image
 from msdetect.counting.tiles import aligned_up
@@ -17,7 +18,6 @@ from msdetect.imagery.scene import Pixels, Scene
 from msdetect.imagery.working import WorkingImage
 
 _CONTEXT = 32  # Working pixels round a patch, so that plants on its border are seen whole.
-_FAINTEST = 0.4  # Of the threshold. Detections from here up to it are not suggested, but show doubt.
 _FLAT_SIDE = 15
 
 
@@ -57,7 +57,7 @@ class Suggester:
         if not shown.any():
             return None
         threshold = self.card.confidence
-        (rows,) = self.runtime.detect([pixels.data], self.card.with_changes(confidence=_FAINTEST * threshold))
+        (rows,) = self.runtime.detect([pixels.data], self.card.with_changes(confidence=NEARLY_COUNTED * threshold))
         found = by_merit(on_ground(rows, (height, width), pixels.valid), self.card.classes)
         found = found.moved((left, top)).moved(scale=1 / self.image.scale)
         x, y = found.centres.T

@@ -16,7 +16,7 @@ from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.counting.boxes import FAINTEST, as_plants, by_merit, candidates, merits, on_ground, suppress_overlaps
 from msdetect.counting.count_maps import cell_counts, near_ground, padded_extent
-from msdetect.counting.doubts import learn_foliage
+from msdetect.counting.foliage_check import learn_foliage
 from msdetect.counting.runtime import Runtime
 from msdetect.counting.scale import typical_size
 from msdetect.counting.scan import as_picture
@@ -175,7 +175,7 @@ def _with_typical_plants(card: Card, kept: Sequence[Plants]) -> Card:
 
 
 def with_foliage(card: Card, samples: Sequence[Sample]) -> Card:
-    """The card with a description of the labelled plants, by which `count` notices other imagery."""
+    """The card with a description of the labelled plants, by which `count` checks a regressor."""
     planted = [sample for sample in samples if len(sample.plants)]
     chosen = planted[:: math.ceil(len(planted) / _MOST_DESCRIBED)]
     return card.with_changes(

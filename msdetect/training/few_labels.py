@@ -25,16 +25,17 @@ from msdetect.training.calibration import (
     plants_found,
     with_plants_found,
 )
-from msdetect.training.fine_tuning import FINISHING_SECONDS, fine_tune
+from msdetect.training.fine_tuning import fine_tune
 from msdetect.training.recipe import CORRECTING, Recipe
 from msdetect.training.samples import Sample, load_samples, sample_ground
 from msdetect.training.teacher import NEAR_VIEWS, teach
 from msdetect.training.trainer import Job, prepare, starting_model
 
+CONTINUING_SECONDS = 8
 _UNLABELLED_PIXELS, _PRACTICE_PIXELS = 3e6, 1e6
 _FIRST_SHARE = 0.4  # Of the steps and the time, spent on the labels alone.
 _LABELLED_SHARE, _CORRECTED_SHARE = 0.5, 0.7  # Of the crops.
-_QUICK_FINISHING_SECONDS = 2
+_FINISHING_SECONDS = 2  # For making a graph and checking it.
 
 
 def train_from_few(job: Job, unlabelled: Sequence[Scene], deadline: float) -> Model:
@@ -48,7 +49,7 @@ def train_from_few(job: Job, unlabelled: Sequence[Scene], deadline: float) -> Mo
     assert recipe.weights_file is not None
     card, training, validation = prepare(job)
     card = card.with_changes(density_weight=USUAL_DENSITY_WEIGHT * (card.levels == 1))
-    start, deadline = starting_model(recipe.weights_file), deadline - FINISHING_SECONDS
+    start = starting_model(recipe.weights_file)
     scenes, regions = unlabelled_ground([*job.training, *job.validation], unlabelled)
 
     def calibrated(model: Model) -> Model:
@@ -56,7 +57,9 @@ def train_from_few(job: Job, unlabelled: Sequence[Scene], deadline: float) -> Mo
             model, card=calibrate_detector(model.card, open_runtime(model, job.device), validation, training)
         )
 
+    before = time.monotonic()
     best = calibrated(rebuilt(start, card, start.name))
+    deadline -= 1.2 * (time.monotonic() - before)  # Making the last graph and calibrating it will take as long again.
     share = _FIRST_SHARE if scenes else 1
     first = recipe.part(share).until(time.monotonic() + share * (deadline - time.monotonic()))
     model = calibrated(fine_tune(start, card, training, first, job.seed, job.device))
@@ -75,7 +78,7 @@ def continue_training(
     labelled: Sequence[LabelledScene],
     unlabelled: Sequence[Scene] = (),
     *,
-    seconds: float = 8,
+    seconds: float = CONTINUING_SECONDS,
     seed: int = 0,
     device: str = "auto",
 ) -> Model:
@@ -86,7 +89,7 @@ def continue_training(
     thresholds stay. No ground is held out, so the new model has no `validation` figures. If it would make more
     mistakes on the corrected ground than before, `model` itself is returned.
     """
-    deadline, device = time.monotonic() + seconds - _QUICK_FINISHING_SECONDS, choose_device(device)
+    deadline, device = time.monotonic() + seconds - _FINISHING_SECONDS, choose_device(device)
     if not model.card.is_detector:
         raise InputError(f"{model.name} counts plants without finding them, so it cannot learn from corrections.")
     start = model if GRAPH in model.parts else starter_for(labelled[0].scene.bands)

@@ -17,7 +17,6 @@ from msdetect.training.pairs import with_pairs
 from msdetect.training.recipe import Recipe
 from msdetect.training.samples import Sample
 
-FINISHING_SECONDS = 4  # For making the graph, choosing thresholds and saving.
 _CROP_PER_PLANT = 2
 
 

@@ -92,7 +92,7 @@ FIELD = Recipe(
 )
 CORRECTING = replace(FIELD, steps=80, fewest_steps=80, batch=16, near_plants=0.7)
 FEW_LABELS = 1500
-_FROM_FEW = replace(FIELD, steps=1200, fewest_steps=400, enough_epochs=40, minutes=17.0)
+_FROM_FEW = replace(FIELD, steps=1200, fewest_steps=500, enough_epochs=40, minutes=17.0)
 _REGRESSOR = Recipe(weights=None, batch=24, wide_finish=0.0, rate=6e-3)
 
 PRESETS = {

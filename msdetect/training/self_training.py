@@ -26,9 +26,10 @@ from msdetect.training.teacher import NEAR_VIEWS, WIDE_VIEWS, teach
 _SAMPLE_PIXELS, _FEWEST_PIXELS = 4e6, 0.5e6  # Working pixels that are learnt from; fewer in under a minute.
 _ENLARGEMENT = 1.25  # A model that knows the crop parts touching plants better a little above the starter's scale.
 _FEWEST_PLANTS = 20
-_SURE = 0.3  # A mean score that the starter gives to few things but plants.
+_SURE, _VERY_SURE = 0.3, 0.5  # Scores that the starter gives to few things, and to nothing, but plants.
 _LEAST_MEDIAN = 0.23  # On bare ground the best of what it finds, clods and straw, score less.
 _CONFIDENCE = 0.45  # Fixed: so short a run leaves the scores alike in every field, and none can be checked.
+_FINISHING_SECONDS = 4  # After each round, for making a graph and looking at the sample with it.
 _SECONDS_FOR_TWO_ROUNDS, _PLANTS_FOR_TWO_ROUNDS = 30, 100
 
 
@@ -64,7 +65,7 @@ def learn_field(
     plants = Plants.join([sample.plants for sample in samples])
     loading.result()
     if np.count_nonzero(plants.scores >= _SURE) < _FEWEST_PLANTS or np.median(plants.scores) < _LEAST_MEDIAN:
-        return _unlearnt(starter, scenes)
+        return _unlearnt(starter, scenes, plants)
     inform("learning-field", "Learning this field from {plants:,} plants that the starter found.", plants=len(plants))
     card = card.with_changes(is_auto=True, confidence=_CONFIDENCE, density_weight=USUAL_DENSITY_WEIGHT)
     return _learnt(starter, card, samples, deadline, seed, device)
@@ -72,7 +73,7 @@ def learn_field(
 
 def _learnt(starter: Model, card: Card, samples: list[Sample], deadline: float, seed: int, device: str) -> Model:
     """Where there is time, the first half of the run makes a better teacher for the second."""
-    from msdetect.training.fine_tuning import FINISHING_SECONDS, fine_tune
+    from msdetect.training.fine_tuning import fine_tune
 
     model, steps = starter, 0
     has_time = deadline - time.monotonic() >= _SECONDS_FOR_TWO_ROUNDS
@@ -80,7 +81,7 @@ def _learnt(starter: Model, card: Card, samples: list[Sample], deadline: float, 
     for done in range(rounds):
         if done:
             samples = teach(samples, card, open_runtime(model, device), NEAR_VIEWS)
-        end = time.monotonic() + (deadline - time.monotonic()) / (rounds - done) - FINISHING_SECONDS
+        end = time.monotonic() + (deadline - time.monotonic()) / (rounds - done) - _FINISHING_SECONDS
         stage = f"Learning the field, round {done + 1} of {rounds}"
         model = fine_tune(model, card, samples, FIELD.part(1 / rounds).until(end), seed + done, device, stage)
         steps += int(model.card.training["steps"])
@@ -99,8 +100,10 @@ def _at_learning_scale(card: Card, scenes: Sequence[Scene], enlargement: float) 
     )
 
 
-def _unlearnt(starter: Model, scenes: Sequence[Scene]) -> Model:
-    """The starter, counting only what it is sure of."""
-    card = _at_learning_scale(starter.card, scenes, 1)
-    card = card.with_changes(is_auto=True, confidence=_SURE, density_weight=0, training={"steps": 0})
+def _unlearnt(starter: Model, scenes: Sequence[Scene], plants: Plants) -> Model:
+    """The starter as it is, for a few clear plants. Otherwise it counts only what it is very sure of."""
+    card = _at_learning_scale(starter.card, scenes, 1).with_changes(is_auto=True, training={"steps": 0})
+    if not len(plants) or np.median(plants.scores) < _SURE:
+        scales = {scene: min(scale, 1) for scene, scale in card.scales.items()}  # Enlarged, grit looks like plants.
+        card = card.with_changes(confidence=_VERY_SURE, density_weight=0, scales=scales)
     return replace(starter, name="auto", card=card)

@@ -76,7 +76,7 @@ def train_model(job: Job, name: str = "model", started: float | None = None) -> 
     affordable = min(_RECOUNTED_SHARE * run.steps * recipe.batch * recipe.crop**2, _MOST_RECOUNTED_PIXELS)
     learnt = training[:: math.ceil(sum(sample.valid.size for sample in training) / affordable)]
     card = _calibrate(card, network, validation, learnt, recipe).with_changes(training=history)
-    model = to_model(name, with_foliage(card, [*training, *validation]), network)
+    model = to_model(name, card if card.is_detector else with_foliage(card, [*training, *validation]), network)
     if recipe.int8:
         from msdetect.training.int8 import with_int8_if_free
 

@@ -14,7 +14,7 @@ from msdetect.counting.openvino_runtime import OpenVinoRuntime
 from msdetect.imagery.brightness import middle_level
 from msdetect.labels.dataset import LabelledScene
 from msdetect.networks.export import rebuilt
-from msdetect.training.calibration import calibrate_detector, with_foliage
+from msdetect.training.calibration import calibrate_detector
 from msdetect.training.int8 import with_int8_if_free
 from msdetect.training.recipe import Recipe
 from msdetect.training.samples import Sample, load_samples
@@ -72,7 +72,7 @@ def _calibrated(source: Model, card: Card, labelled: Sequence[LabelledScene]) ->
     model = rebuilt(source, card, source.name)
     point_box = choose_sizing(labelled, card.bands, Recipe(scale=card.scale)).point_box
     samples = load_samples(labelled, card.with_changes(classes=labelled[0].labels.plants.names), point_box)
-    card = with_foliage(calibrate_detector(card, OpenVinoRuntime(model), samples), samples)
+    card = calibrate_detector(card, OpenVinoRuntime(model), samples)
     return Model(model.name, card, model.parts), samples
 
 

@@ -45,7 +45,7 @@ def label(options: LabelOptions) -> dict[str, Any]:
     earlier = patches_of(opened, project.labels)
     detector = with_overrides(_detector(options, opened, project), None, None, options.conf)
     taken = shapely.union_all([shapely.Polygon(), *(_outline(patch.link, opened) for patch in earlier)])
-    is_trained = detector.card.validation is not None
+    is_trained = bool(detector.card.validation or detector.card.labelled_ground)
     chosen = choose_patches(
         Suggester.of(opened, detector, region), options.patches, taken, by_doubt=is_trained, seed=options.seed
     )

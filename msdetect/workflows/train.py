@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from msdetect.core.bands import band_set
-from msdetect.core.errors import InputError
+from msdetect.core.errors import InputError, some_of
 from msdetect.core.files import refuse_to_replace
-from msdetect.core.model import REGRESSORS, Model, write_model
-from msdetect.core.notes import inform
+from msdetect.core.model import REGRESSORS, Model, load_model, write_model
+from msdetect.core.notes import add_note, inform
 from msdetect.core.project import Project
+from msdetect.counting.doubts import doubts_of_model
 from msdetect.counting.runtime import choose_device
 from msdetect.imagery.scene import Scene
 from msdetect.labels.dataset import LabelledScene, find_imagery, find_labelled
@@ -21,9 +22,11 @@ from msdetect.labels.plot_values import plot_values
 from msdetect.options.train import ModelOptions, TrainOptions
 from msdetect.training.recipe import Recipe, choose_recipe
 from msdetect.training.splits import apart_from, hold_out
-from msdetect.workflows.models import new_model_path
+from msdetect.workflows.models import new_model_path, newest_that_fits, project_models
 from msdetect.workflows.running import described, workflow
 
+LAST = "last"
+_SET_BY_THE_LAST_MODEL = ("arch", "bands", "channels", "preset", "epochs", "batch", "fresh_stem", "task", "val")
 _START_UP_SECONDS = 1.5  # Python's own, which --minutes also covers.
 
 
@@ -39,14 +42,19 @@ def train(options: TrainOptions) -> dict[str, Any]:
     # Find out now, not after training, if nothing can be written there.
     parents = Path(options.output or project.models / "new").absolute().parents
     tempfile.TemporaryFile(dir=next(parent for parent in parents if parent.exists())).close()
-    _recipe(options, "cpu", None)  # And the same for the options.
+    if options.weights != LAST:
+        _recipe(options, "cpu", None)  # And the same for the options.
     places, own_val = own_split(project.data(options.data))
     imagery = find_imagery(places, options.source_bands, options.classes)
     labelled = imagery.labelled or find_labelled(places, options.source_bands, options.classes)  # It says why not.
-    val = [options.val] if options.val else own_val
-    validation = find_labelled(val, options.source_bands, options.classes) if val else []
-    model = _trained(labelled, validation, imagery.unlabelled, options, started)
-    path = Path(options.output) if options.output else new_model_path(project, model.card.bands, model.card.arch)
+    if options.weights == LAST:
+        model = _continued(labelled, imagery.unlabelled, options, project, started)
+    else:
+        val = [options.val] if options.val else own_val
+        validation = find_labelled(val, options.source_bands, options.classes) if val else []
+        model = _trained(labelled, validation, imagery.unlabelled, options, started)
+    card, kind = model.card, "auto" if model.card.is_auto else model.card.arch
+    path = Path(options.output) if options.output else new_model_path(project, card.bands, kind)
     write_model(model, path)
     return {"model": str(path), **model.card.summary()}
 
@@ -103,9 +111,44 @@ def _trained(
     trait = trainer.Trait(options.task, values) if options.task else None
     job = trainer.Job(training, validation, bands, recipe, trait, options.seed, device)
     if not recipe.is_fine_tuning:
-        return trainer.train_model(job, started=started)
-    others = [scene for scene in unlabelled if _has_bands(scene, bands)]
-    return few_labels.train_from_few(job, others, started + 60 * (recipe.minutes or 0))
+        if unlabelled:
+            inform(
+                "unlabelled-not-used",
+                "Scenes without labels are left out, as this run learns from labels alone: {scenes}.",
+                scenes=some_of(scene.path.name for scene in unlabelled),
+            )
+        model = trainer.train_model(job, started=started)
+    else:
+        others = [scene for scene in unlabelled if _has_bands(scene, bands)]
+        model = few_labels.train_from_few(job, others, started + 60 * (recipe.minutes or 0))
+    for doubt in doubts_of_model(model.card):
+        add_note(doubt)
+    return model
+
+
+def _continued(
+    labelled: Sequence[LabelledScene],
+    unlabelled: Sequence[Scene],
+    options: TrainOptions,
+    project: Project,
+    started: float,
+) -> Model:
+    """Going on from the project's newest model that is trained, or that learnt one of these scenes."""
+    given = [name for name in _SET_BY_THE_LAST_MODEL if getattr(options, name)]
+    if given:
+        raise InputError(f"--weights last keeps that model's settings. Leave out --{given[0].replace('_', '-')}.")
+    signatures = {item.scene.signature for item in labelled}
+    cards = {p: card for p, card in project_models(project).items() if not card.is_auto or signatures & {*card.scales}}
+    if not cards:
+        raise InputError(f"There is no model in {project.models} to go on from. Leave out --weights last.")
+    last = load_model(newest_that_fits(labelled[0].scene, cards))
+    inform("training-continued", "Going on from {model}.", model=last.name)
+
+    from msdetect.training.few_labels import CONTINUING_SECONDS, continue_training
+
+    seconds = started + 60 * options.minutes - time.monotonic() if options.minutes else CONTINUING_SECONDS
+    others = [scene for scene in unlabelled if _has_bands(scene, last.card.bands)]
+    return continue_training(last, labelled, others, seconds=seconds, seed=options.seed, device=options.device)
 
 
 def _recipe(options: ModelOptions, device: str, plants: int | None) -> Recipe:

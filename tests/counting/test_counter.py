@@ -68,10 +68,17 @@ def test_plant_size_decides_the_scale_where_the_resolution_is_unknown(scene, exp
     assert counted.count.doubts == ()
 
 
-@pytest.mark.parametrize("card", [{"plant_pixels": (40, 44)}, {"typical_score": 0.99, "confidence": 0.89}])
-def test_imagery_unlike_the_models_raises_a_doubt(scene, card):
-    (doubt,) = count_tiles(scene, model(pixel_metres=0.02, **card), runtime=BlobFinder()).count.doubts
-    assert "unlike what the model learnt" in doubt
+def test_plants_just_under_the_threshold_are_not_counted_but_raise_a_doubt(scene):
+    class HalfSure(BlobFinder):
+        def detect(self, images, card):
+            found = super().detect(images, card)
+            for rows in found:
+                rows[::2, 4] = rows[::2, 6] = 0.3
+            return [rows[rows[:, 6] >= card.confidence] for rows in found]
+
+    count = count_tiles(scene, model(typical_score=0.9, confidence=0.5), runtime=HalfSure()).count
+    assert count.total == pytest.approx(len(POINTS) / 2, rel=0.1)
+    assert [doubt.code for doubt in count.doubts] == ["plants-unsure"]
 
 
 def test_only_tiles_that_touch_the_areas_run_and_holes_are_left_out(scene):
@@ -101,7 +108,7 @@ def test_an_interrupted_count_resumes_with_the_same_result(scene, monkeypatch):
     resumed = count_tiles(scene, model(), tile=256, runtime=again, resume=resume.Resumable(model()))
     assert again.tiles <= whole.tiles - 20
     assert np.array_equal(resumed.count.plants.boxes, expected.count.plants.boxes)
-    assert np.array_equal(resumed.overview, expected.overview)
+    assert np.array_equal(resumed.count.overview.pixels, expected.count.overview.pixels)
 
 
 def test_suppression_has_no_cap():
