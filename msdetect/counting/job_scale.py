@@ -14,13 +14,13 @@ from msdetect.core.parallel import ordered_map
 from msdetect.core.progress import track
 from msdetect.counting.runtime import Runtime, open_runtime
 from msdetect.counting.scale import (
+    LEAST_GAIN,
     MAX_SCALE,
     MIN_SCALE,
     Regions,
     Trials,
     has_right_scale,
     is_scale_known,
-    is_worth_changing,
     knows_its_plants,
     spread_over,
     try_scales,
@@ -95,10 +95,8 @@ class _Search:
             return {}
         shared = shared_scales(list(trials.values()))
         if knows_its_plants(self._card):
-            usual = np.mean([own.merit_at(self._card.scale / _unit(scene)) for scene, own in trials.items()])
-            if not is_worth_changing(
-                float(usual), float(np.mean([own.merit_at(shared[0]) for own in trials.values()]))
-            ):
+            usual = sum(own.merit_at(self._card.scale / _unit(scene)) for scene, own in trials.items())
+            if sum(own.merit_at(shared[0]) for own in trials.values()) <= LEAST_GAIN * usual:
                 return {}
 
         def settle(scene: Scene) -> float:

@@ -36,7 +36,8 @@ _PROMISING = 0.75  # Of the best merit so far. Further zooms read far more of th
 _PLACES = 8  # At which the zooms are compared.
 _TRIAL_PIXELS = 50e6  # Of the source, beyond which no further place is read at one zoom.
 _NEAR_THE_BEST = 0.9  # Of the best merit. The answer is the centre of the zooms above this.
-_LEAST_GAIN, _LEAST_MERIT = 1.15, 0.2  # For a trained model to leave its own scale. Bare ground has less merit.
+LEAST_GAIN = 1.15  # In merit, for a trained model to leave its own scale.
+_LEAST_SCORE = 0.65  # Of its usual median score. At some scale it finds weaker plants even in bare ground.
 # How far, in the logarithm, boxes may be from the model's usual size. At a wrong scale, a model that has never seen
 # the crop finds leaves or clumps of the size that it expects, so for it size only tilts the choice.
 _SIZE_SPREAD, _UNSEEN_SIZE_SPREAD = 0.22, 1.3
@@ -139,7 +140,7 @@ def find_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapel
     if not trials.merits.any():
         return image
     if knows_its_plants(card):
-        if not is_worth_changing(trials.merit_at(scale_of(image)), trials.merit_at(trials.best)):
+        if trials.merit_at(trials.best) <= LEAST_GAIN * trials.merit_at(scale_of(image)):
             return image
         inform(
             "plants-resized",
@@ -148,11 +149,6 @@ def find_scale(image: WorkingImage, card: Card, runtime: Runtime, region: shapel
             times=scale_of(image) / trials.best,
         )
     return at_scale(image, trials.best)
-
-
-def is_worth_changing(usual_merit: float, merit: float) -> bool:
-    """Whether a trained model should leave its own scale."""
-    return merit > _LEAST_GAIN * usual_merit and merit >= _LEAST_MERIT
 
 
 def try_scales(
@@ -198,7 +194,7 @@ def _merit(image: WorkingImage, places: Sequence[np.ndarray], card: Card, runtim
     corners = dict.fromkeys(tuple(map(int, at * image.scale // _PROBE_SIDE * _PROBE_SIDE)) for at in some)
     blocks = (Window(x, y, x + _PROBE_SIDE, y + _PROBE_SIDE).intersection(image.window) for x, y in corners)
     found = _detect((image.read(_padded(block), reach=0) for block in blocks if not block.is_empty), card, runtime)
-    if not len(found):
+    if not len(found) or np.median(found.scores) < _LEAST_SCORE * (card.typical_score or 0):
         return 0.0
     misfit = math.log(typical_size(found) / usual_size(card)) / (
         _SIZE_SPREAD if knows_its_plants(card) else _UNSEEN_SIZE_SPREAD

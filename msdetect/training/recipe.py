@@ -23,6 +23,7 @@ class Recipe:
     scale: float | None = None
     plant_pixels: float = 16.0
     spacing_pixels: float = 21.0
+    width_per_core: float = 3.0  # A plant is taken to be this much wider than what stands out around its point.
     sigma: float = 4.0  # A regressor's Gaussian around each plant, in working pixels.
 
     # The run ends after `epochs` if set, else `steps`; or after `minutes` if that is sooner.
@@ -92,7 +93,7 @@ FIELD = Recipe(
 )
 CORRECTING = replace(FIELD, steps=80, fewest_steps=80, batch=16, near_plants=0.7)
 FEW_LABELS = 1500
-_FROM_FEW = replace(FIELD, steps=1200, fewest_steps=500, enough_epochs=40, minutes=17.0)
+_FROM_FEW = replace(FIELD, steps=1200, fewest_steps=500, enough_epochs=40, minutes=17.0, width_per_core=1.3)
 _REGRESSOR = Recipe(weights=None, batch=24, wide_finish=0.0, rate=6e-3)
 
 PRESETS = {

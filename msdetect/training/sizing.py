@@ -14,8 +14,9 @@ from msdetect.training.recipe import Recipe
 
 _MAX_ENLARGEMENT = 2.0
 _POINT_BOX_PER_SPACING = 0.72
-_WIDTH_PER_CORE = 3.0  # A plant is at most this much wider than the core that stands out around its point.
 _PROFILED_PLANTS = 120
+_OTHER_SIZE = math.log(1.6)  # A scene has a scale of its own if its plants' width and spacing both differ by this.
+_FEWEST_MEASURED = 4
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Sizing:
     scale: float
     pixel_metres: float | None
     point_box: float  # In working pixels.
+    scales: dict[str, float]  # By signature, for scenes that were clearly taken from another height.
 
 
 def choose_sizing(labelled: Sequence[LabelledScene], bands: Sequence[str], recipe: Recipe) -> Sizing:
@@ -32,7 +34,7 @@ def choose_sizing(labelled: Sequence[LabelledScene], bands: Sequence[str], recip
     units = [math.sqrt(math.prod(item.scene.grid.pixel_metres or ())) if all(metres) else 1.0 for item in planted]
     counts = [len(item.labels.plants) for item in planted]
     share = math.ceil(_PROFILED_PLANTS / len(planted))
-    measures = np.array([_measure(item, bands, share) for item in planted]) * np.array(units)[:, None]
+    measures = np.array([_measure(item, bands, share, recipe) for item in planted]) * np.array(units)[:, None]
     # Scenes of few plants are pooled, since their spread is noise; among large ones, such as dates, the least rules.
     quantile = 0.15 if np.median(counts) >= 200 else 0.5
     width, spacing = (_weighted_quantile(column, counts, quantile) for column in measures.T)
@@ -41,10 +43,17 @@ def choose_sizing(labelled: Sequence[LabelledScene], bands: Sequence[str], recip
     density = max(recipe.plant_pixels / width, recipe.spacing_pixels / max(spacing or math.inf, width / 2))
     scale = recipe.scale or float(np.clip(round(256 * density * pixel) / 256, 1 / 64, _MAX_ENLARGEMENT))
     point_box = max(8.0, min(width, _POINT_BOX_PER_SPACING * (spacing or math.inf)) * scale / pixel)
-    return Sizing(scale, pixel / scale if all(metres) else None, point_box)
+    scales = {}
+    if recipe.is_fine_tuning and not all(metres) and spacing:  # A long run has the time to learn every size.
+        for item, ratios in zip(planted, np.log(measures / (width, spacing))):
+            if len(item.labels.plants) >= _FEWEST_MEASURED and (
+                ratios.min() > _OTHER_SIZE or ratios.max() < -_OTHER_SIZE
+            ):
+                scales[item.scene.signature] = float(np.clip(scale / np.exp(ratios.mean()), 1 / 64, _MAX_ENLARGEMENT))
+    return Sizing(scale, pixel / scale if all(metres) else None, point_box, scales)
 
 
-def _measure(item: LabelledScene, bands: Sequence[str], profiled: int) -> tuple[float, float]:
+def _measure(item: LabelledScene, bands: Sequence[str], profiled: int, recipe: Recipe) -> tuple[float, float]:
     """The typical plant's width and distance to its nearest neighbour in pixels, or NaN where unknown."""
     plants = item.labels.plants
     distances = KDTree(plants.centres).query(plants.centres, k=2)[0][:, 1]
@@ -53,7 +62,7 @@ def _measure(item: LabelledScene, bands: Sequence[str], profiled: int) -> tuple[
     if not plants.is_point.all():
         return typical_size(plants[~plants.is_point]), spacing
     reach = int(np.clip(np.nan_to_num(spacing, nan=64), 6, 256))
-    return float(np.fmin(_WIDTH_PER_CORE * _core_width(item, bands, reach, profiled), spacing)), spacing
+    return float(np.fmin(recipe.width_per_core * _core_width(item, bands, reach, profiled), spacing)), spacing
 
 
 def _core_width(item: LabelledScene, bands: Sequence[str], reach: int, most: int) -> float:

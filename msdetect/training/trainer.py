@@ -107,6 +107,7 @@ def prepare(job: Job) -> tuple[Card, list[Sample], list[Sample]]:
         classes=tuple(dict.fromkeys(names)),
         levels=recipe.levels,
         scale=sizing.scale,
+        scales=sizing.scales,
         pixel_metres=sizing.pixel_metres,
         measures_size=bool(Plants.join([item.labels.plants for item in job.training]).is_point.mean() < 0.5),
         merge=recipe.merge,
