@@ -284,8 +284,8 @@ def test_bare_ground_is_a_second_figure_until_the_user_settles_it():
     is_bare = (points[:, 0] < 9.75) & (np.abs(points[:, 1] - 9.5) < 4)
     saved("edge", as_count(points[~is_bare] + np.random.default_rng(0).normal(0, 0.015, (1040, 2))))
     unsure = msdetect.report("edge")
-    assert len(read_features("reports/edge/uncertain.gpkg")) == unsure["uncertain"] == 160 - unsure["missing"] > 100
-    assert f"Failed or unsown {unsure['uncertain']}" in words(unsure)
+    assert (unsure["missing"], unsure["uncertain"], len(read_features("reports/edge/uncertain.gpkg"))) == (0, 160, 160)
+    assert "Failed or unsown 160" in words(unsure)
     failed = msdetect.report("edge", bare_ground="failed")
     assert (failed["missing"], failed["uncertain"], "uncertain.gpkg" in failed["files"]) == (160, 0, False)
     zones = read_features("reports/edge/zones.gpkg")
