@@ -69,14 +69,30 @@ def learn_appearance(
     if min(len(of_plants), len(of_ground)) < _FEWEST_EXAMPLES:
         return None
     # Fisher's discriminant, about medians, since some of the ground lies under leaves.
-    spread = np.cov(of_plants.T) + np.cov(of_ground.T)
-    spread += _SHRINKAGE * np.diag(np.diag(spread)) + 1e-12 * np.eye(len(spread))
+    spread = _shrunk(np.cov(of_plants.T) + np.cov(of_ground.T))
     axis = np.linalg.solve(spread, np.median(of_plants, axis=0) - np.median(of_ground, axis=0))
     on_plants, on_ground = of_plants @ axis, of_ground @ axis
     limits = [np.quantile(values @ axis, 0.9) for values in of_grounds if len(values) >= _FEWEST_EXAMPLES]
     foliage = max((np.quantile(on_plants, 0.7) + np.median(on_ground)) / 2, np.quantile(on_plants, 0.05), *limits)
     foliage = foliage if np.mean(on_plants > foliage) > _LEAST_LEAFY else np.inf
     return Appearance(scene, side, axis, foliage, np.quantile(on_ground, 0.08)), looks[0] @ axis
+
+
+def blend_into_canopy(scene: Scene, places: np.ndarray, plants: np.ndarray, side: float) -> np.ndarray:
+    """Which places have colours that plants have too. In a closed canopy, a real gap shows as a hole."""
+    of_places, of_plants = np.split(_colours(scene, np.r_[places, plants], side), [len(places)])
+    of_plants = of_plants[np.isfinite(of_plants).all(axis=1)]
+    if len(of_plants) < _FEWEST_EXAMPLES:
+        return np.zeros(len(places), bool)
+    middle, inverse = np.median(of_plants, axis=0), np.linalg.inv(_shrunk(np.cov(of_plants.T)))
+    odd_places, odd_plants = (
+        ((looks - middle) @ inverse * (looks - middle)).sum(1) for looks in (of_places, of_plants)
+    )
+    return odd_places <= np.quantile(odd_plants, 0.95)
+
+
+def _shrunk(spread: np.ndarray) -> np.ndarray:
+    return spread + _SHRINKAGE * np.diag(np.diag(spread)) + 1e-12 * np.eye(len(spread))
 
 
 def _colours(scene: Scene, positions: np.ndarray, side: float) -> np.ndarray:

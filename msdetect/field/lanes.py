@@ -8,7 +8,8 @@ from msdetect.field.lines import Lines
 from msdetect.field.plane import chunks, groups
 
 _SLOPES = np.tan(np.radians(np.arange(-60, 61, 6)))  # At which a lane may cross the rows.
-_CLEAR = 0.33  # A lane keeps this share of a gap's length free on each side of its middle.
+_PLAY = 0.05  # Half the step between two slopes.
+_CLEAR = 0.2  # A lane keeps this share of a gap's length free on each side of its middle.
 _ALIKE = 1.8  # Gaps that are this many times longer belong to a failed patch, and are no evidence of a lane.
 _SURPRISE = 4.0  # A lane is e ** this many times less likely than the likeliest that chance gives in the whole block.
 _LONG_LANE = 10  # Rows each way. A lane this long, and longer than wide, need not reach the side of the field.
@@ -35,7 +36,7 @@ def lane_widths(lines: Lines, spacing: np.ndarray, row_spacing: float, fewest_ro
     widths, gaps = np.full(len(spacing), np.inf), np.flatnonzero(is_gap)
     least = np.log(max(len(gaps), 1)) + _SURPRISE
     clearance = np.maximum(_CLEAR * lines.distances[gaps], 0.65 * spacing[gaps])
-    rarity = -np.log(_chance_of_passing(lines.distances, clearance))
+    rarity = -np.log(_chance_of_passing(lines.distances, clearance, _PLAY * row_spacing))
     for part in chunks(len(gaps), 1 << 12):
         gap, clear, per_row = (np.repeat(values[part], len(_SLOPES)) for values in (gaps, clearance, rarity))
         slope = np.tile(_SLOPES, len(gaps[part]))
@@ -71,11 +72,11 @@ def find_beds(lines: Lines, is_lane: np.ndarray) -> np.ndarray:
     return groups(len(ends), *np.hstack(links))[stretch]
 
 
-def _chance_of_passing(distances: np.ndarray, clearance: np.ndarray) -> np.ndarray:
-    """How often a line across a row, at a place picked at random, keeps each clearance from the plants."""
+def _chance_of_passing(distances: np.ndarray, clearance: np.ndarray, play: float) -> np.ndarray:
+    """How often a line across a row, at a place picked at random, can keep each clearance from the plants."""
     ordered = np.sort(distances[np.isfinite(distances)])
     beyond, first = np.r_[np.cumsum(ordered[::-1])[::-1], 0], np.searchsorted(ordered, 2 * clearance)
-    return ((beyond[first] - 2 * clearance * (len(ordered) - first)) / beyond[0]).clip(0.01)
+    return ((beyond[first] - 2 * (clearance - play) * (len(ordered) - first)) / beyond[0]).clip(0.01)
 
 
 def _walk(lines: Lines, gap: np.ndarray, slope: np.ndarray, clear: np.ndarray, side: int, row_spacing: float) -> _Walk:
@@ -93,6 +94,11 @@ def _walk(lines: Lines, gap: np.ndarray, slope: np.ndarray, clear: np.ndarray, s
         along = middle[live] + slope[live] * aside
         before = lines.plant_before(line, along)
         behind, ahead = along - lines.along[before], lines.along[before] + lines.distances[before] - along
+        # The line may bend a little to keep clear, since its slope is one of few, and lanes are not quite straight.
+        play = _PLAY * np.abs(aside - reached[live]).clip(max=row_spacing) * ((behind > 0) & (ahead > 0))
+        move = np.nan_to_num((clear[live] - behind).clip(0) - (clear[live] - ahead).clip(0)).clip(-play, play) * 1.001
+        middle[live] += move
+        along, behind, ahead = along + move, behind + move, ahead - move
         is_hit = np.fmin(np.abs(behind), np.abs(ahead)) < clear[live]
         is_in_row = (behind > 0) & (ahead > 0)
         stops[live] += is_hit

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from msdetect.field.appearance import learn_appearance
+from msdetect.field.appearance import blend_into_canopy, learn_appearance
 from msdetect.field.open_ground import on_open_ground
 from msdetect.field.plane import Finder, as_points, sample
 from msdetect.field.planting import Field, Places, PlantedBlock
@@ -12,6 +12,7 @@ from msdetect.imagery.scene import Scene
 
 _RARE = 0.002  # A gap is long if chance makes fewer than this share of the gaps longer.
 _MOST_PALE = 2000  # Only the palest places are searched for a track, which bounds the time.
+_CLOSED = 0.15  # With less of the ground between its rows clear of crowns, a canopy is closed.
 _EXAMPLES = 400  # Of plants, and of the ground between rows, from which their looks are learnt.
 
 
@@ -117,7 +118,10 @@ def _look_at(
         is_clear = (np.abs(field.plants[near] - spots[:, None]) > field.radii[near] + side / 2).all(axis=1)
         grounds.append(spots[is_clear & field.is_seen(spots)])
     is_track = np.zeros(len(empty), bool)
-    learnt = learn_appearance(scene, places.position[empty], field.plants[places.plant[chosen]], grounds, side)
+    examples = field.plants[places.plant[chosen]]
+    if len(grounds[1]) < _CLOSED * len(chosen):
+        return blend_into_canopy(scene, places.position[empty], examples, side), is_track
+    learnt = learn_appearance(scene, places.position[empty], examples, grounds, side)
     if learnt is None:
         return is_track, is_track
     appearance, values = learnt

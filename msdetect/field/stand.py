@@ -204,8 +204,8 @@ def _note_doubts(stand: Stand, blocks: list[PlantedBlock], has_spacing: bool, pl
             "in the missing plants. Settle it with --bare-ground or --sown.",
             places=len(stand.uncertain),
         )
-    if len(stand.overgrown):
-        inform(
+    if len(stand.overgrown) > 0.1 * len(stand.replant):
+        warn(
             "overgrown-places",
             "{places} places have no counted plant, but lie under foliage, so they have no replant point. The foliage "
             "may be a neighbour's crown, weeds, or a plant that the count missed.",
@@ -222,7 +222,8 @@ def _note_doubts(stand: Stand, blocks: list[PlantedBlock], has_spacing: bool, pl
     if has_spacing and not 0.75 < blocks[0].measured / blocks[0].spacings[0] < 1.33:
         warn(
             "spacing-differs",
-            "The plants seem to be set {measured:.2f} {unit} apart. Gaps are counted at the {given:.2f} {unit} that was given.",
+            "The plants seem to be set {measured:.2f} {unit} apart. Gaps are counted at the {given:.2f} {unit} that "
+            "was given.",
             measured=blocks[0].measured,
             given=blocks[0].spacings[0],
             unit="m" if stand.grid.pixel_metres else "px",

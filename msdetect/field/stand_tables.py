@@ -113,7 +113,7 @@ class StandTables:
     def _lines(self, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         """A line in pixels along each run, with a vertex every few row spacings."""
         places = self._places
-        stride = (4 * self._row_spacings[places.block[first]] / self._spacing[first]).astype(int).clip(1)
+        stride = (2 * self._row_spacings[places.block[first]] / self._spacing[first]).astype(int).clip(1)
         run, rank = ranks_in_runs((last - first - 1) // stride + 2 + (first == last))
         vertices = places.position[np.minimum(first[run] + rank * stride[run], last[run])]
         vertices[rank == 0] -= places.heading[first] * self._spacing[first] / 2
