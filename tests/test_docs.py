@@ -49,6 +49,7 @@ READS = {
     | {"flight": "flight", "photos": "plots", "field.gpkg": "plots.gpkg", "plots.gpkg": "plots.gpkg"}
     | {"models/RGN-yolov8n-slim-1.msd": "model.msd"},
     "reports.md": {"flight": "flight", "trial.gpkg": "plots.gpkg", "sown.xlsx": "sown.xlsx"}
+    | {"photos": "plots", "photos.csv": "photos.csv"}
     | {f"counts/{name}": "counts/plot" for name in ("north", "may", "june")},
     "papers.md": dict.fromkeys(("val", "trees", "plot-images", "plots", "trial/train"), "plots")
     | {"trial/test": "more", "flights/may": "flight", "flights/june": "flight", "trial.tif": "flight/plot.tif"}
@@ -87,6 +88,7 @@ def parts(tmp_path_factory):
         write_mavic(folder / "captures", ground, number)
     rows = "".join(f"plot{n},{'ab'[n % 2]},{2 + n % 2},{n % 3}\n" for n in range(10))
     (folder / "plots.csv").write_text(f"plot,variety,seeds_per_hole,density\n{rows}")
+    (folder / "photos.csv").write_text("image,seeds\n" + "".join(f"plot{n},40\n" for n in range(10)))
     (folder / "counts.csv").write_text("plot,count\nplot0,25\n1,40\n")
     with rasterio.open(folder / "flight/plot.tif") as plot:
         corners = np.array(plot.bounds)[[[0, 1], [2, 1], [2, 3], [0, 3]]]

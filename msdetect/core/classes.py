@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from msdetect.core.errors import InputError, listed
 
 _CROP = re.compile(r"crops?|作物|农作物", re.IGNORECASE)
-_WEED = re.compile(r"weed|^grass(es)?$|volunteer|杂草|雜草|^草$|unkraut|maleza|daninha|adventice", re.IGNORECASE)
+_WEED = re.compile(
+    r"(?<!sea)weed(?!.?free)|^(rye|barnyard|crab|black)?.?grass(es)?$|volunteer|broad.?lea|sedge|thistle|palmer|foxtail"
+    r"|lambs.?quarter|^(other|unknown|background|no[nt]?.?(plant|crop))s?$"
+    r"|[杂雜雑野]草|^草$|unkr[aä]ut|beikraut|onkruid|maleza|malas?.hierba|daninha|^ervas?$|adventice|mauvaises?.herbe"
+    r"|infestant|сорн",
+    re.IGNORECASE,
+)
 
 
 def crop_classes(names: Sequence[str]) -> tuple[str, ...]:
