@@ -18,7 +18,7 @@ _VIEWS = (COLOUR, ("NR", "NG", "NB"), ("NIR", "R", "G"), ("NIR", "NR", "NG"))
 _SAMPLE_SIDE = 128
 _PERCENTILES = (0.5, 99.5)
 _BROWN_TO_GREEN = np.array([(120, 70, 20), (215, 180, 110), (245, 245, 190), (120, 190, 90), (0, 90, 40)])
-_INDEX_COLOURS = np.column_stack(
+INDEX_COLOURS = np.column_stack(
     [np.interp(np.arange(256), np.linspace(0, 255, len(stops)), stops) for stops in _BROWN_TO_GREEN.T]
 ).astype(np.uint8)
 
@@ -43,7 +43,7 @@ def picture(
     if len(planes) == 3:
         rgb = cv2.merge(planes)
     else:
-        rgb = _INDEX_COLOURS[planes[0]] if shown[0] in INDICES else cv2.merge(planes * 3)
+        rgb = INDEX_COLOURS[planes[0]] if shown[0] in INDICES else cv2.merge(planes * 3)
     if pixels.valid is not None:
         rgb[~pixels.valid] = 0
     if not alpha:
@@ -60,7 +60,7 @@ def eight_bit(scene: Scene, window: Window, bands: Sequence[str], shape: tuple[i
         return pixels
     limits = np.tile((0, 255), (len(bands), 1))
     if not all(is_plain):
-        limits = np.where(np.array(is_plain)[:, None], limits, _stretch(scene, tuple(bands)))
+        limits = np.where(np.array(is_plain)[:, None], limits, stretch(scene, tuple(bands)))
     return Pixels(np.stack([_to_8_bit(plane, *span) for plane, span in zip(pixels.data, limits)]), pixels.valid)
 
 
@@ -94,7 +94,7 @@ def _to_8_bit(plane: np.ndarray, low: float, high: float) -> np.ndarray:
     return np.clip(scaled + 0.5, 0, 255).astype(np.uint8)
 
 
-def _stretch(scene: Scene, bands: tuple[str, ...]) -> np.ndarray:
+def stretch(scene: Scene, bands: tuple[str, ...]) -> np.ndarray:
     """For each band, the values that become black and white."""
     known = _stretches.setdefault(scene, {})
     if bands not in known:
