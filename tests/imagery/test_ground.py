@@ -27,12 +27,30 @@ def validity(scene, bands=None):
 
 @pytest.mark.parametrize(
     ("dtype", "value", "tiled"),
-    [("uint8", 255, True), ("uint8", 0, False), ("uint16", 65535, False), ("float32", 0, True), ("int16", -9999, True)],
+    [
+        *(("uint8", 255, True), ("uint8", 245, True), ("uint8", 0, False), ("uint8", 5, False)),
+        *(("uint16", 65535, False), ("uint16", 65280, True), ("uint16", 4095, True), ("int16", -9999, True)),
+        *(("float32", 0, True), ("float32", 3.4e38, True)),
+    ],
 )
 def test_an_unmarked_border_is_not_ground(tmp_path, dtype, value, tiled):
     scene = open_scene(write_raster(tmp_path / "a.tif", np.where(INSIDE, FIELD.astype(dtype), value), tiled=tiled))
     assert (validity(scene, ["G"]) != INSIDE).sum() < 50
     assert scene.read(scene.grid.window, shape=(100, 100)).valid.mean() == pytest.approx(INSIDE.mean(), abs=0.01)
+
+
+@pytest.mark.parametrize("rows", [slice(0, 900), slice(None)], ids=["a notch", "between two fields"])
+def test_a_border_needs_no_corner(rows):
+    is_field = np.ones(INSIDE.shape, bool)
+    is_field[rows, 500:1100] = False
+    assert (validity(scene_in_memory(np.dstack(np.where(is_field, FIELD, 255)))) != is_field).sum() < 50
+
+
+@pytest.mark.parametrize("nodata", [0, None])
+def test_a_white_border_inside_a_black_one_is_not_ground(tmp_path, nodata):
+    warped = np.pad(np.where(INSIDE, FIELD, 255), ((0, 0), (90, 90), (90, 90)))
+    scene = open_scene(write_raster(tmp_path / "a.tif", warped, nodata=nodata))
+    assert valid_ground(scene).union().area == pytest.approx(INSIDE.sum(), rel=0.01)
 
 
 @pytest.mark.parametrize("traced_pixels", [4e6, 1e5])
