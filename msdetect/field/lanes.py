@@ -102,8 +102,8 @@ def _walk(lines: Lines, gap: np.ndarray, slope: np.ndarray, clear: np.ndarray, s
         is_hit = np.fmin(np.abs(behind), np.abs(ahead)) < clear[live]
         is_in_row = (behind > 0) & (ahead > 0)
         stops[live] += is_hit
-        # One row in eight may have a weed in the lane, but not the first.
-        is_through[live] = stops[live] <= (rows[live] + 7) // 8
+        # One row in five may have a weed in the lane, but not the first.
+        is_through[live] = stops[live] <= (rows[live] + 4) // 5
         rows[live] += is_in_row & ~is_hit
         alike[live] += is_in_row & ~is_hit & (lines.distances[before] < _ALIKE * lines.distances[gap[live]])
         reached[live[is_in_row]] = aside[is_in_row]

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from msdetect.field.appearance import blend_into_canopy, learn_appearance
+from msdetect.field.appearance import Spots, looks_like_plants, on_track, under_canopy
 from msdetect.field.open_ground import on_open_ground
 from msdetect.field.plane import Finder, as_points, sample
 from msdetect.field.planting import Field, Places, PlantedBlock
@@ -11,7 +11,6 @@ from msdetect.field.spans import Status
 from msdetect.imagery.scene import Scene
 
 _RARE = 0.002  # A gap is long if chance makes fewer than this share of the gaps longer.
-_MOST_PALE = 2000  # Only the palest places are searched for a track, which bounds the time.
 _CLOSED = 0.15  # With less of the ground between its rows clear of crowns, a canopy is closed.
 _EXAMPLES = 400  # Of plants, and of the ground between rows, from which their looks are learnt.
 
@@ -54,11 +53,13 @@ def check_places(
         return places._replace(status=status)
 
     plants = Finder(field.plants)
-    near = plants.several(places.position[empty], 4)
-    distances = np.abs(field.plants[near] - places.position[empty, None])
+    near = plants.several(places.position[empty], 10)
+    offsets = as_points(field.plants[near] - places.position[empty, None]).reshape(*near.shape, 2)
     spacings = np.concatenate([np.minimum(block.spacings, block.row_spacing) for block in blocks])
     room = spacings[places.kind[empty]]
-    is_covered = (distances < np.maximum(field.radii[near], 0.3 * room[:, None])).any(axis=1)
+    is_covered = (np.linalg.norm(offsets / np.maximum(field.crowns[near], 0.3 * room[:, None, None]), axis=2) < 1).any(
+        1
+    )
     is_sown = field.is_seen(places.position[empty]) & _is_own_ground(places, empty, near[:, 0], room, blocks, field)
     if field.plots is None:  # On the imagery's very edge, the plants in a line are slivers of a neighbour's row.
         for way in (1, -1, 1j, -1j):
@@ -84,13 +85,15 @@ def _is_own_ground(
     apart, is_end = np.abs(places.position[other] - position), ~places.is_between[empty]
     is_close = apart < np.where(is_end, 0.6, 0.4) * row_spacing
     is_close = np.where(places.line[other] == places.line[empty], is_end & (apart < 0.6 * room), is_close)
-    is_foreign = is_close | (is_end & (places.block[other] != places.block[empty]))
-    is_own = ~is_foreign | (other < 0)
+    is_beside_other_block = is_end & (places.block[other] != places.block[empty])
     if field.plots is None:
-        return is_own
+        return ~(is_close | is_beside_other_block) | (other < 0)
+    is_own = ~(is_close | (is_beside_other_block & (field.plot[nearest] == places.parcel[empty]))) | (other < 0)
     shapely.prepare(field.plots)
-    is_inside = shapely.intersects_xy(field.plots[places.parcel[empty]], position.real, position.imag)
-    return is_inside & (is_own | (field.plot[nearest] != places.parcel[empty]))
+    for side in (1j, -1j):  # A row on the plot's very edge has some of its plants outside.
+        aside = position + side * 0.1 * row_spacing * places.heading[empty]
+        is_own &= shapely.intersects_xy(field.plots[places.parcel[empty]], aside.real, aside.imag)
+    return is_own
 
 
 def _look_at(
@@ -113,21 +116,20 @@ def _look_at(
     between_rows = in_rows + 0.5j * places.heading[chosen] * row_spacing
     side = np.median(field.radii) or 0.3 * min(blocks[0].spacings[0], blocks[0].row_spacing)
     grounds = []
-    for spots in (in_rows, between_rows):
-        near = plants.several(spots, 4)
-        is_clear = (np.abs(field.plants[near] - spots[:, None]) > field.radii[near] + side / 2).all(axis=1)
-        grounds.append(spots[is_clear & field.is_seen(spots)])
-    is_track = np.zeros(len(empty), bool)
-    examples = field.plants[places.plant[chosen]]
+    for at in (in_rows, between_rows):
+        near = plants.several(at, 4)
+        is_clear = (np.abs(field.plants[near] - at[:, None]) > field.radii[near] + side / 2).all(axis=1)
+        grounds.append(at[is_clear & field.is_seen(at)])
+    is_covered, is_track = np.zeros((2, len(empty)), bool)
     if len(grounds[1]) < _CLOSED * len(chosen):
-        return blend_into_canopy(scene, places.position[empty], examples, side), is_track
-    learnt = learn_appearance(scene, places.position[empty], examples, grounds, side)
-    if learnt is None:
-        return is_track, is_track
-    appearance, values = learnt
-    pale = np.flatnonzero(values < appearance.pale)
-    pale = pale[np.argsort(values[pale])[:_MOST_PALE]]
+        is_covered = under_canopy(scene, places.position[empty], side)
+    spots = Spots(scene, side)
+    at_places, at_plants, *at_grounds = spots.colours_of(
+        places.position[empty], field.plants[places.plant[chosen]], *grounds
+    )
+    is_covered |= looks_like_plants(at_places, at_plants, at_grounds)
     # Where plants stand closer than a wheel is wide, a track takes many places at once, and is found as a lane.
-    if len(pale) and blocks[0].spacings[0] > blocks[0].row_spacing / 2:
-        is_track[pale] = appearance.on_track(places.position[empty[pale]], places.heading[empty[pale]] * room[pale])
-    return values > appearance.foliage, is_track
+    if blocks[0].spacings[0] > blocks[0].row_spacing / 2:
+        steps = places.heading[empty] * room
+        is_track = on_track(spots, places.position[empty], steps, at_places, np.vstack(at_grounds))
+    return is_covered, is_track

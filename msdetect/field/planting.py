@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ class Field:
     """What is known of a field before its rows are traced."""
 
     plants: np.ndarray
-    radii: np.ndarray  # Of the crowns; 0 for points.
+    crowns: np.ndarray  # (n, 2): half the width and height of each plant's box.
     plot: np.ndarray  # Each plant's; 0 where there are no plots.
     plots: np.ndarray | None  # Shapely polygons.
     sown: shapely.Geometry | None
@@ -37,6 +38,10 @@ class Field:
     row_spacing: float | None
     plant_spacing: float | None
     area_per_plant: float | None
+
+    @cached_property
+    def radii(self) -> np.ndarray:
+        return self.crowns.mean(axis=1)
 
 
 @dataclass(frozen=True, eq=False)

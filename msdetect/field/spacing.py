@@ -15,7 +15,7 @@ _REACH = 100  # Bins on each side of the median distance.
 _TRIED = np.arange(-60, 45)  # The bins that are tried as the spacing.
 _MISS_RATES, _ERRORS = (0.03, 0.15, 0.4, 0.65), (0.06, 0.11, 0.18, 0.3)  # Errors are in spacings.
 _PIECE = 24  # Distances in a piece of row that may have a spacing of its own.
-_SWITCH_COST = 8.0  # In log-likelihood: the evidence that a change of spacing needs. At a row's start it needs half.
+_SWITCH_COST = 8.0  # In log-likelihood: the evidence that a change of spacing needs.
 _LONGEST_SEQUENCE = 400
 _MOST_SPACINGS = 8
 
@@ -99,6 +99,7 @@ def _choose_models(fits: np.ndarray) -> list[tuple[int, int]]:
         models.append((int(tried), int(error)))
         best = np.maximum(best, fits[:, tried].max(axis=1))
         fits[:, np.abs(_TRIED - _TRIED[tried]) * _STEP < 0.14] = -np.inf
+        fits[:, :, max(models[0][1], 1) + 1 :] = -np.inf  # A jumble of strays is no spacing of its own.
         support = (fits - best[:, None, None] - _SWITCH_COST).clip(0).sum(axis=0)
         if len(models) == _MOST_SPACINGS or support.max() < 0.01 * len(fits):
             break
@@ -109,12 +110,15 @@ def _likeliest_path(fits: np.ndarray, sequence: np.ndarray, is_row_start: np.nda
     """The model of each distance, by the Viterbi algorithm, for all sequences at once."""
     starts = np.flatnonzero(np.r_[True, np.diff(sequence) > 0])
     lengths = np.bincount(sequence)
-    totals = np.tile(-_SWITCH_COST / 2 * (np.arange(fits.shape[1]) > 0), (len(starts), 1))
+    at_start = _SWITCH_COST * np.where(
+        np.arange(fits.shape[1]) > 0, 0.75, 0.1
+    )  # A row may well have the usual spacing.
+    totals = np.tile(-at_start, (len(starts), 1))
     came_from = np.empty(fits.shape, np.int8)
     for step in range(lengths.max()):
         live = np.flatnonzero(lengths > step)
         item, so_far = starts[live] + step, totals[live]
-        switched = so_far.max(axis=1, keepdims=True) - _SWITCH_COST / (1 + is_row_start[item, None])
+        switched = so_far.max(axis=1, keepdims=True) - np.where(is_row_start[item, None], at_start, _SWITCH_COST)
         came_from[item] = np.where(switched > so_far, so_far.argmax(axis=1, keepdims=True), np.arange(fits.shape[1]))
         totals[live] = np.maximum(so_far, switched) + fits[item]
     path, model = np.empty(len(fits), int), totals.argmax(axis=1)

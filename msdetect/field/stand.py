@@ -139,7 +139,7 @@ def _field(
     ground = None if sown is None else on_grid(as_areas(sown), count.grid, "sown ground").union() & covered
     field = Field(
         as_complex(centres[members] * scale),
-        sizes[members] @ scale / 4,
+        sizes[members] * scale / 2,
         plot[members],
         None if plots is None else shapely.transform(plots.areas.shapes, lambda points: points * scale),
         shapely.transform(ground, lambda points: points * scale) if ground else None,

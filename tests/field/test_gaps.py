@@ -104,6 +104,10 @@ def test_sown_ground_beyond_the_last_plants_is_missing(word):
     assert stand_in(FIELD[~is_lost], **{word: OUTLINE}).missing == is_lost.sum()
 
 
+def test_a_row_that_two_plots_share_has_no_gaps():
+    assert stand_in(FIELD, boxes((-0.25, -0.5, 29.75, 9), (-0.25, 9, 29.75, 19.5))).missing == 0
+
+
 def test_a_row_with_three_plants_is_a_row():
     stand = stand_in(FIELD[~BARE["row"] | np.isin(np.arange(1200) % 60, [9, 30, 44])])
     assert (len(stand.rows), stand.off_row, stand.missing) == (20, 0, 57)
