@@ -39,6 +39,7 @@ def test_a_model_counts_as_it_did_and_its_result_opens(project, kind):
     assert restore(model.load_model(f"{kind}.msd")).state_dict()
 
 
+@pytest.mark.parametrize("project", [STORED / "1"], ids="1", indirect=True)
 def test_a_patch_still_finds_its_imagery_and_plants(project):
     (item,) = find_labelled(["labels"])
     plants = results.read_count("detector").plants

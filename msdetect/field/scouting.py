@@ -33,7 +33,8 @@ class Sample:
     centres: np.ndarray
     plants: np.ndarray
     areas: np.ndarray
-    frame_area: float  # Of the whole photograph, with any part that shows no ground.
+    frame: shapely.Geometry  # The whole photograph. `outline` is without any part that shows no ground.
+    cell_area: float
 
     @classmethod
     def of(cls, count: Count) -> "Sample":
@@ -55,15 +56,18 @@ class Sample:
             weights = count.count_map.values.ravel()
         plants = np.histogram2d(points[:, 0], points[:, 1], bins=(across, down), weights=weights)[0].ravel()
         centres = grid.to_map(np.column_stack([(left + right).ravel(), (top + bottom).ravel()]) / 2)
-        outline = shapely.transform(covered, grid.to_map)
+        outline, frame = shapely.transform([covered, shapely.box(*grid.window)], grid.to_map)
         pixel = math.prod(grid.pixel_metres)
-        return cls(
-            count.source.name, grid.crs, outline, centres, plants, areas * pixel, grid.width * grid.height * pixel
-        )
+        return cls(count.source.name, grid.crs, outline, centres, plants, areas * pixel, frame, cells[0].area * pixel)
 
     def in_crs(self, crs: str) -> "Sample":
         move = partial(reproject, source=self.crs, target=crs)
-        return replace(self, crs=crs, outline=shapely.transform(self.outline, move), centres=move(self.centres))
+        outline, frame = shapely.transform([self.outline, self.frame], move)
+        return replace(self, crs=crs, outline=outline, frame=frame, centres=move(self.centres))
+
+    def filled(self) -> "Sample":
+        """With any part that shows no ground taken as bare ground."""
+        return replace(self, outline=self.frame, areas=np.full_like(self.areas, self.cell_area))
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,11 +135,14 @@ def estimate(samples: Sequence[Sample], boundary: Areas | None = None) -> Scouti
     field = None
     if boundary is not None:
         field = shapely.transform(boundary.union(), partial(reproject, source=boundary.crs, target=crs))
-    outlines = np.array([sample.outline for sample in samples], object)
-    cells = _Cells(samples, outlines)
-    seen_density, is_sure = (cells.density(cells.all), cells.all) if field is None else _in_field(cells, field)
-    sure_areas = (cells.areas * is_sure).sum(axis=1)
-    shares = sure_areas / [sample.frame_area for sample in samples]
+    cells = _Cells(samples)
+    is_sure = cells.all if field is None else cells.inside(field)
+    seen_density = cells.density(is_sure)
+    if field is not None and cells.density_beyond(field) < _BARE_SHARE * seen_density:
+        cells = _Cells([sample.filled() for sample in samples])
+        seen_density, is_sure = _allowing_for_gps(cells, field)
+    outlines, sure_areas = cells.outlines, (cells.areas * is_sure).sum(axis=1)
+    shares = sure_areas / [sample.frame.area for sample in samples]
     if not shares.any():
         raise InputError("No photograph shows any ground inside the boundary. Check that they are of the same field.")
     used = np.flatnonzero(shares >= min(_MIN_SHARE_INSIDE, shares.max() / 2))
@@ -146,7 +153,9 @@ def estimate(samples: Sequence[Sample], boundary: Areas | None = None) -> Scouti
     zones = _zones(outlines[used], ground)
     unseen = shapely.area([zone - shapely.union_all(outlines[near]) for zone, near in _touching(zones, outlines)])
     seen_area = float(ground.area - unseen.sum())
-    density = float(seen_density * seen_area + unseen @ densities) / ground.area
+    # The field's edge may be thinner than its inside. That is known as far as the field is photographed.
+    with_edge = 1 + (seen_density / (cells.density(is_sure) or 1) - 1) * seen_area / ground.area
+    density = float(seen_density * seen_area + with_edge * unseen @ densities) / ground.area
 
     sizes = shapely.area(zones)
     if field is None:  # The field is then taken to reach as far as the photographs do.
@@ -169,7 +178,8 @@ def estimate(samples: Sequence[Sample], boundary: Areas | None = None) -> Scouti
 class _Cells:
     """The cells of all the photographs, as arrays of (photographs, cells). Those on one spot share its weight."""
 
-    def __init__(self, samples: Sequence[Sample], outlines: np.ndarray) -> None:
+    def __init__(self, samples: Sequence[Sample]) -> None:
+        self.outlines = outlines = np.array([sample.outline for sample in samples], object)
         self._centres = np.array([sample.centres for sample in samples])
         self.plants, self.areas = np.array([s.plants for s in samples]), np.array([s.areas for s in samples])
         self.all = self.areas > 0
@@ -189,23 +199,26 @@ class _Cells:
     def density(self, chosen: np.ndarray) -> float:
         return float(self.plants[chosen] @ self._weights[chosen]) / max(self.area(chosen), 1e-9)
 
+    def density_beyond(self, field: shapely.Geometry) -> float:
+        """Of the ground around the field that is too far out to be the field, misplaced. NaN if none is seen."""
+        near = self.inside(field.buffer(GPS_REACH))
+        beyond = self.inside(field.buffer(3 * GPS_REACH)) & ~near
+        if self.area(beyond) < 0.1 * self.area(near & ~self.inside(field)):
+            beyond = self.all & ~self.inside(field.buffer(GPS_REACH / 2))
+        return self.density(beyond) if beyond.any() else math.nan
 
-def _in_field(cells: _Cells, field: shapely.Geometry) -> tuple[float, np.ndarray]:
-    """The density of the field's photographed ground, and the cells that surely show the field.
 
-    Where the crop ends at the boundary, GPS error moves some of its plants outside and as much bare ground inside. So
-    the plants just outside, less those that the ground further out would have, are given back to the field.
+def _allowing_for_gps(cells: _Cells, field: shapely.Geometry) -> tuple[float, np.ndarray]:
+    """The density of the photographed part of a field whose crop ends at its boundary, and the cells surely in it.
+
+    GPS error moves some of its plants outside and as much bare ground inside. So the plants just outside, less those
+    that the ground further out would have, are given back to the field.
     """
-    inside, near = cells.inside(field), cells.inside(field.buffer(GPS_REACH))
-    density, rim = cells.density(inside), near & ~inside
-    beyond = cells.inside(field.buffer(3 * GPS_REACH)) & ~near
-    if cells.area(beyond) < 0.1 * cells.area(rim):
-        beyond = cells.all & ~cells.inside(field.buffer(GPS_REACH / 2))
-    if not beyond.any() or cells.density(beyond) >= _BARE_SHARE * density:
-        return density, inside
-    moved_out = (cells.density(rim) - cells.density(beyond)) * cells.area(rim)
-    core = cells.inside(field.buffer(-GPS_REACH / 2))
-    return density + moved_out / cells.area(inside), core if cells.area(core) > cells.area(inside) / 4 else inside
+    inside, core = cells.inside(field), cells.inside(field.buffer(-GPS_REACH / 2))
+    rim = cells.inside(field.buffer(GPS_REACH)) & ~inside
+    moved_out = (cells.density(rim) - cells.density_beyond(field)) * cells.area(rim)
+    has_core = cells.area(core) > cells.area(inside) / 4
+    return cells.density(inside) + moved_out / cells.area(inside), core if has_core else inside
 
 
 def _touching(shapes: np.ndarray, others: np.ndarray) -> list[tuple[shapely.Geometry, np.ndarray]]:
