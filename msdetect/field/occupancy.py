@@ -53,7 +53,7 @@ def check_places(
         return places._replace(status=status)
 
     plants = Finder(field.plants)
-    near = plants.several(places.position[empty], 10)
+    near = plants.several(places.position[empty], 6)
     offsets = as_points(field.plants[near] - places.position[empty, None]).reshape(*near.shape, 2)
     spacings = np.concatenate([np.minimum(block.spacings, block.row_spacing) for block in blocks])
     room = spacings[places.kind[empty]]

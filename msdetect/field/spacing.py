@@ -33,11 +33,14 @@ def find_spacings(distances: np.ndarray, parcel: np.ndarray) -> tuple[np.ndarray
     is_chosen = np.isin(piece, chosen)
     tallies = np.zeros((len(chosen), 2 * _REACH + 1), np.float32)
     np.add.at(tallies, (np.searchsorted(chosen, piece[is_chosen]), bins[is_chosen]), 1)
-    models = _choose_models(np.tensordot(tallies, _log_likelihoods(), 1))
+    of_pieces = np.tensordot(tallies, _log_likelihoods(), 1)
+    models = _choose_models(of_pieces.max(axis=3))
 
     kind = np.zeros(len(known), int)
     if len(models) > 1:
-        fits = np.log([np.exp(_log_likelihoods()[:, tried, error]).mean(axis=1) for tried, error in models]).T
+        # Each miss rate is as likely as the pieces show it to be.
+        rates = np.bincount(of_pieces.max(axis=(1, 2)).argmax(axis=1), minlength=len(_MISS_RATES)) / len(chosen) + 0.01
+        fits = np.log([np.exp(_log_likelihoods()[:, tried, error]) @ rates for tried, error in models]).T
         is_row_start = np.r_[True, np.diff(known) > 1]
         kind = _likeliest_path(fits[bins], _cut(parcel[known], _LONGEST_SEQUENCE), is_row_start)
     used, kind = np.unique(kind, return_inverse=True)
@@ -89,7 +92,6 @@ def _log_likelihoods() -> np.ndarray:
 
 def _choose_models(fits: np.ndarray) -> list[tuple[int, int]]:
     """Add spacings, each with its error, while some pieces fit one much better than they fit those before."""
-    fits = fits.max(axis=3)
     # The first is the one that the most pieces agree on: a piece that it fits badly counts no more than the switch.
     support = np.maximum(fits - fits.max(axis=(1, 2), keepdims=True), -_SWITCH_COST).sum(axis=0)
     models: list[tuple[int, int]] = []

@@ -44,12 +44,14 @@ class StandTables:
         order = np.argsort(plot, kind="stable")
         number = np.empty(size, int)
         number[order] = np.arange(size) - np.searchsorted(plot[order], plot[order]) + 1
+        plants, missing = self._tally(self.row, size)
         return Rows(
             shapely.multilinestrings(self._lines(first, last), indices=row),
             self._block[self._first_of_row],
             plot,
             number,
-            *self._tally(self.row, size),
+            plants,
+            missing,
             np.bincount(self.row[self._is_planted], lengths[self._is_planted], size),
         )
 

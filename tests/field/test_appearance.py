@@ -66,5 +66,6 @@ def test_real_orchards_have_rows_and_no_replant_point_under_a_crown(shared, parc
     count = read_result(shared / f"data/olive/val/{parcel}.txt")
     stand = find_stand(count)
     assert stand.off_row <= 0.025 * count.total
-    offsets = (stand.replant[:, None] - count.plants.centres) / (count.plants.sizes / 2)
+    trees = count.plants[count.plants.sizes.max(axis=1) < 200]  # One label in parcel 413 spans half of it.
+    offsets = (stand.replant[:, None] - trees.centres) / (trees.sizes / 2)
     assert not np.any(np.hypot(*offsets.T) < 0.9)
