@@ -33,6 +33,7 @@ from msdetect.reporting.inputs import (
     touches,
     touching,
 )
+from msdetect.reporting.layer_styles import add_styles
 from msdetect.reporting.page import FIELD_MAP_SIDE, MOST_FIELD_MAPS, write_page
 from msdetect.reporting.paths import portable, with_portable_paths
 from msdetect.reporting.report_folder import PAGE, report_folder, subject_of
@@ -159,6 +160,7 @@ def _write(
             table = write_plot_files(draft, summary["name"], surveys, options.yield_per_plant)
             stored["plots"] = as_records(table)
         write_map_layers(draft, surveys)
+        add_styles(draft)
         advance(_WRITING, 1, 2)
         notes.sort(key=lambda note: (note.code != "imagery-replaced", not note.is_warning))
         stored["notes"] = [with_portable_paths(note, options.project) for note in notes]
