@@ -1,5 +1,6 @@
 """The folder that `evaluate` or `compare` writes, and its tables."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,17 +24,38 @@ def evaluation_folder(
         yield folder, subject | {"folder": str(folder.path)}
 
 
+@contextmanager
+def writing(folder: ResultFolder, result: Row) -> Iterator[Path]:
+    """Yield a place for the files. `result` then gains `files`, and is recorded without absolute paths."""
+    record: Row = {}
+    with folder.rewriting(record) as draft:
+        yield draft
+        record |= result | {"folder": folder.path.name}
+        if "scenes" in result:
+            record["scenes"] = _with_short_paths(result["scenes"])
+    result["files"] = record["files"]
+
+
 def _only(output: Path) -> Iterator[Path]:
     yield output
     raise InputError(f"{output} already holds other files. Give -o a new or empty folder.")
 
 
-def write_rows(path: Path, rows: Sequence[Row]) -> None:
-    """A table without its empty columns; no file if there are no rows."""
+def write_rows(path: Path, rows: Sequence[Row], headings: Sequence[str] = ()) -> None:
+    """A table with these headings, and any other column that has values. There is no file if there is no column."""
+    rows = _with_short_paths(rows)
     keys = dict.fromkeys(key for row in rows for key in row)
-    columns = {key: [_rounded(row.get(key)) for row in rows] for key in keys}
-    if rows:
-        write_table(path, {key: cells for key, cells in columns.items() if any(cell is not None for cell in cells)})
+    filled = [key for key in keys if any(row.get(key) is not None for row in rows)]
+    if columns := {key: [_rounded(row.get(key)) for row in rows] for key in (*headings, *filled)}:
+        write_table(path, columns)
+
+
+def _with_short_paths(rows: Sequence[Row]) -> list[Row]:
+    """Tables are passed on, so an absolute path loses the folders that all such paths share."""
+    paths = {row["path"]: Path(row["path"]) for row in rows if "path" in row and Path(row["path"]).is_absolute()}
+    shared = len(os.path.commonprefix([path.parent.parts for path in paths.values()]))  # noqa: RUF071
+    short = {given: "/".join(path.parts[shared:]) for given, path in paths.items()}
+    return [row | {"path": short[row["path"]]} if row.get("path") in short else row for row in rows]
 
 
 def _rounded(cell: object) -> object:

@@ -30,7 +30,7 @@ from msdetect.labels.dataset import find_labelled
 from msdetect.options.common import Names
 from msdetect.options.compare import CompareOptions
 from msdetect.reporting.evaluation_comparison import Comparison
-from msdetect.reporting.evaluation_folder import evaluation_folder
+from msdetect.reporting.evaluation_folder import evaluation_folder, writing
 from msdetect.reporting.result_folder import ResultFolder
 from msdetect.training.recipe import PRESETS, Recipe, choose_recipe
 from msdetect.workflows.running import workflow
@@ -244,5 +244,5 @@ def _write(lines: Sequence[Line], outcomes: dict[Run, Outcome], folder: ResultFo
             by_variant[run.variant][run.seed] = outcome
     comparison = Comparison.of(lines, by_variant)
     result |= {"tables": comparison.tables(), "failed": failed}
-    with folder.rewriting(result) as draft:
+    with writing(folder, result) as draft:
         comparison.write(result["tables"], draft)

@@ -32,14 +32,14 @@ from msdetect.evaluation.matching import choose_radius
 from msdetect.evaluation.scenes import Score, Scorer
 from msdetect.evaluation.truths import Truth, from_hand_counts, from_labels, with_traits
 from msdetect.formats.shapes import as_areas
-from msdetect.formats.tables import read_table, write_table
+from msdetect.formats.tables import read_table
 from msdetect.imagery.pictures import write_picture
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import find_scenes, open_scene, scene_paths
 from msdetect.labels.dataset import find_labelled
 from msdetect.options.evaluate import EvaluateOptions
 from msdetect.reporting.evaluation_charts import scatter_chart, sweep_chart
-from msdetect.reporting.evaluation_folder import evaluation_folder, write_rows
+from msdetect.reporting.evaluation_folder import evaluation_folder, write_rows, writing
 from msdetect.reporting.evaluation_picture import mistakes_picture, worst_part
 from msdetect.reporting.preview import preview
 from msdetect.workflows.models import choose_models, with_overrides
@@ -110,7 +110,7 @@ def evaluate(options: EvaluateOptions) -> EvaluateResult:
     default = project.evaluations / f"{given[0].resolve().stem}-{Path(model.name).stem}"
     with (
         evaluation_folder(options.output, default, "evaluation.json", given) as (folder, result),
-        folder.rewriting(result) as draft,
+        writing(folder, result) as draft,
     ):
         scores, rows, counts = zip(*_score_all(truths, scorer, draft))
         result |= _summary(scores, [row for part in rows for row in part], scorer, truths[0].scene)
@@ -220,11 +220,10 @@ def _write_tables(result: Row, truths: Sequence[Truth], scores: Sequence[Score],
     totals = [{"path": "all"} | row for row in result["whole_plot"]] * (len(truths) > 1)
     write_rows(folder / "whole_plot.csv", by_scene + totals)
     mistakes = [
-        (str(truth.scene.path), kind, *centre)
+        {"path": str(truth.scene.path), "mistake": kind, "x": x, "y": y}
         for truth, score in zip(truths, scores)
         if score.matched
         for kind, plants in (("missed", score.matched.missed), ("false", score.matched.false))
-        for centre in plants.centres.round(1).tolist()
+        for x, y in plants.centres.round(1).tolist()
     ]
-    headings = ("path", "mistake", "x", "y")
-    write_table(folder / "mistakes.csv", {name: [row[i] for row in mistakes] for i, name in enumerate(headings)})
+    write_rows(folder / "mistakes.csv", mistakes, headings=("path", "mistake", "x", "y"))

@@ -46,6 +46,13 @@ def test_points_are_matched_within_half_their_spacing():
     assert not (np.abs(picture - (255, 225, 0)).sum(axis=2) < 90)[100:].any()
 
 
+def test_the_files_hold_no_absolute_path():
+    flawed("a"), flawed("deeper/a")
+    result = msdetect.evaluate([Path("data").resolve(), Path("data/deeper").resolve()], output=Path("out").resolve())
+    assert read_table("out/scenes.csv").text("path") == ["a.tif", "deeper/a.tif"]
+    assert not [name for name in result["files"] if Path.cwd().name.encode() in Path("out", name).read_bytes()]
+
+
 def test_boxes_give_map_from_below_the_threshold():
     flawed(size=20)
     result = msdetect.evaluate("data")
