@@ -16,6 +16,7 @@ from msdetect.trials.fitting import fit_plots
 from msdetect.trials.lattice import Lattice, survey_trial
 
 _NEARLY_WHOLE, _WHOLE = 0.85, 0.97  # Shares of a plot that have imagery. The first will do in line with a whole one.
+_FEW_PLOTS, _CLEAR_ALLEYS, _UNLIKE = 30, 0.7, 0.35
 
 
 def find_plots(
@@ -55,11 +56,13 @@ def find_plots(
     cover = read_cover(scene, None if boundary is None else as_areas(boundary))
     cover, lattice, is_sideways = _search(cover, rows, columns, scene)
     boxes, has_failed = fit_plots(cover, lattice)
-    seen = cover.means(lattice.boxes.reshape(-1, 2, 2))[1].reshape(has_failed.shape)
+    foliage, seen = cover.means(lattice.boxes.reshape(-1, 2, 2)).reshape(2, *has_failed.shape)
     is_whole = seen >= _WHOLE
     is_kept = (seen >= _NEARLY_WHOLE) & is_whole.any(axis=0) & is_whole.any(axis=1)[:, None] | bool(rows and columns)
     if (is_kept & ~has_failed).sum() < is_kept.sum() / 2 or is_kept.sum() < (1 if rows or columns else 2):
-        raise _no_plots(scene)
+        raise _no_plots(scene, bool(rows and columns))
+    if not (rows or columns) and _may_be_chance(lattice, foliage[is_kept]):
+        raise _no_plots(scene, has_numbers=False)
 
     places = np.arange(is_kept.size).reshape(is_kept.shape)
     places = places[:: -1 if start.startswith("bottom") else 1, :: -1 if start.endswith("right") else 1]
@@ -91,11 +94,17 @@ def _search(cover: CoverMap, rows: int | None, columns: int | None, scene: Scene
         return max(fits, key=lambda fit: fit[1].evidence)
     shown = max(filter(None, (survey.lattice() for survey in surveys)), key=lambda found: found.evidence, default=None)
     if shown is None:
-        raise _no_plots(scene)
+        raise _no_plots(scene, bool(rows and columns))
     raise InputError(
         f"{scene.path} shows {len(shown.boxes)} rows of {len(shown.boxes[0])} plots, which does not fit the numbers "
         "given. Correct --rows and --columns or leave them out, or leave out guard plots with --boundary."
     )
+
+
+def _may_be_chance(lattice: Lattice, foliage: np.ndarray) -> bool:
+    """Gaps in a few weedy rows line up like alleys. Such alleys are unclear, and the plots between them unlike."""
+    is_unclear = any(len(part) > 1 and part.certainty < _CLEAR_ALLEYS for part in lattice.divisions)
+    return is_unclear and len(foliage) < _FEW_PLOTS and foliage.std() > _UNLIKE * foliage.mean()
 
 
 def _outlines(boxes: np.ndarray, is_whole: np.ndarray, cover: CoverMap, scene: Scene) -> np.ndarray:
@@ -119,8 +128,9 @@ def _note(lattice: Lattice, plots: Areas, failed: Areas) -> None:
         inform("plots-failed", "These plots have little or no crop, and keep their places: {plots}.", plots=names)
 
 
-def _no_plots(scene: Scene) -> InputError:
+def _no_plots(scene: Scene, has_numbers: bool) -> InputError:
+    numbers = "" if has_numbers else "--rows and --columns, or "
     return InputError(
         f"No plots were found in {scene.path}: it shows no whole plots of one size with alleys between them. "
-        "If it holds a trial, give --rows and --columns, or the trial's outline with --boundary, or its --corners."
+        f"If it holds a trial, give {numbers}the trial's outline with --boundary, or its --corners."
     )

@@ -140,3 +140,9 @@ def test_nudging_brings_every_plot_back_and_keeps_the_rest(upright):
 def test_real_trials(shared, name, rows, columns):
     scene = open_scene(shared / f"data/mosaics/pliman/{name}.tif")
     assert len(find_plots(scene)) == len(find_plots(scene, rows, columns)) == rows * columns
+
+
+@pytest.mark.parametrize("frame", [357, 393])
+def test_gaps_in_a_few_weedy_rows_are_not_alleys(shared, frame):
+    with pytest.raises(InputError, match="No plots"):
+        find_plots(open_scene(next((shared / "data/cabbage-weeds/val").rglob(f"frame_{frame}.jpg"))))
