@@ -12,16 +12,13 @@ from msdetect.formats.tables import Table, find_heading, folded, matching_headin
 def id_heading(table: Table, plots: Plots) -> str:
     """The table's column of plot identifiers: the plots' own column, or else the one that names most of the plots."""
     own = matching_headings(list(table.columns), plots.id_column or "plot")
-    headings = matching_headings(list(table.columns), *ID_COLUMNS, *([] if table.has_header else ["1"]))
-    if len(own) == 1 or not (own or headings):
-        return table.heading(plots.id_column or "plot")
-    hits = {}
-    for heading in own or headings:
-        names = set(map(_spreadsheet_form, _plot_names(plots, heading)))
-        hits[heading] = len(names & set(map(_spreadsheet_form, table.columns[heading])))
-    best = [heading for heading in hits if hits[heading] == max(hits.values())]
-    shared = [heading for heading in best if find_heading(list(plots.areas.attributes), heading)]
-    return (shared or best)[0] if shared or not hits[best[0]] else table.only(best) or best[0]
+    others = matching_headings(list(table.columns), *ID_COLUMNS, *([] if table.has_header else ["1"]))
+    for headings in (own, others):
+        hits = {heading: _plots_named(table, heading, plots) for heading in headings}
+        if best := [heading for heading in hits if hits[heading] == max(hits.values()) > 0]:
+            shared = [heading for heading in best if find_heading(list(plots.areas.attributes), heading)]
+            return shared[0] if shared else table.only(best) or best[0]
+    return (own + others)[0] if own or others else table.heading(plots.id_column or "plot")
 
 
 def rows_of_plots(table: Table, plots: Plots) -> dict[int, int]:
@@ -34,6 +31,11 @@ def rows_of_plots(table: Table, plots: Plots) -> dict[int, int]:
         f"{table.path} names none of the plots: its column {column!r} has {listed(table.columns[column])}, and the "
         f"plots are {listed(names)}. Choose the plots' matching column with --plot-id."
     )
+
+
+def _plots_named(table: Table, heading: str, plots: Plots) -> int:
+    names = set(map(_spreadsheet_form, _plot_names(plots, heading)))
+    return len(names.intersection(map(_spreadsheet_form, table.columns[heading])))
 
 
 def _plot_names(plots: Plots, heading: str) -> list[str]:

@@ -18,6 +18,7 @@ from msdetect.formats.vectors import repaired
 ID_COLUMNS = (  # In order of preference.
     *("plot_id", "unique_id", "plot", "plot_name", "plot_no", "plot_number"),
     *("小区编号", "小区号", "小区", "小区名称", "小区名", "区号", "地块编号", "地块号", "地块", "地块名称"),
+    *("小區", "小區編號", "parzelle", "parcela", "parcelle"),
     *("name", "名称", "id", "编号"),
 )
 _WHOLE = 0.995  # Outlines are traced from pixels, so a covered plot may lack a sliver.

@@ -18,19 +18,9 @@ from msdetect.labels.plot_values import rows_of_images
 SEED_COLUMNS = (
     *("seeds_sown", "seeds", "sown", "seeds_planted", "seeds_per_plot", "seed_count", "n_seeds", "number_of_seeds"),
     *("planted", "plants_planted", "transplants", "transplanted", "plants_set"),
-    *(
-        "播种数",
-        "播种粒数",
-        "播种数量",
-        "播种量",
-        "种子数",
-        "种子粒数",
-        "移栽数",
-        "移栽株数",
-        "定植数",
-        "定植株数",
-        "种植株数",
-    ),
+    *("播种数", "播种粒数", "播种数量", "播种量", "种子数", "种子粒数", "每小区播种粒数", "播種數"),
+    *("移栽数", "移栽株数", "定植数", "定植株数", "种植株数"),
+    *("körner", "samen", "sementes", "semillas", "graines"),
 )
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,8 @@ _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 _RATE_UNIT = re.compile(
-    r"%|(?<![a-z])(sq ?)?(m|ha|hm|ac|acres?|ft|mu|rows?|hills?|holes?|k?g|lbs?)(?![a-z])|[亩米顷克斤穴行]"
+    r"%|percent|per (?!plot)|1[,. ]?000|thousand|[亩畝米顷克斤穴行千万]"
+    r"|(?<![a-z])(sq ?)?(m|met(er|re)|ha|hm|hectare|ac|acre|ft|foot|yd|mu|row|hill|hole|k?g|lb)s?(?![a-z])"
 )
 NO_VALUE = ("", "na", "n/a", "nan", "#n/a", "null", "none", "-", ".")
 
@@ -170,6 +171,9 @@ def table_of(rows: list[Row], path: Path, expect: Sequence[str] = ()) -> Table:
     body = [row for row in rows[start + has_header :] if not (has_header and row[1] == first)]
     if len(body) > 1 and _TOTAL.fullmatch(body[-1][1][0]):
         body.pop()
+    if has_header and len(body) > 1 and _are_units(body[0][1], body[1][1]):
+        units = chain(body.pop(0)[1], repeat(""))
+        first = [name if unit.casefold() in NO_VALUE else f"{name} ({unit})" for name, unit in zip(first, units)]
     width = len(first) if has_header else max(len(cells) for _, cells in body)
     for line, cells in body:
         if len(cells) > width:
@@ -238,13 +242,23 @@ def _filled(all_rows: Iterable[Row]) -> list[Row]:
     return rows
 
 
+def _are_units(cells: list[str], below: list[str]) -> bool:
+    """Whether the row under the header has no first cell and no numbers, but words above numbers."""
+    has_unit = any(cell.casefold() not in NO_VALUE and is_number(value) for cell, value in zip(cells, below))
+    return has_unit and cells[0].casefold() in NO_VALUE and not any(map(is_number, cells))
+
+
 def _first_row(rows: list[Row], expect: Sequence[str]) -> int:
     """Where the table starts, below any title and notes."""
     widths = [sum(map(bool, cells)) for _, cells in rows[:200]]
     usual = max(Counter(widths).items(), key=lambda seen: (seen[0] > 1, seen[1], seen[0]))[0]
     for index, (_, cells) in enumerate(rows[:30]):
-        if widths[index] >= min(usual, 2) and find_heading(cells, *expect):
-            return index
+        # In a table with a row for each measurement, the expected word is a value that many rows repeat.
+        if widths[index] >= min(usual, 2) and (name := find_heading(cells, *expect)):
+            column = cells.index(name)
+            if not any(other[column : column + 1] == [name] and other != cells for _, other in rows[index:][:30]):
+                return index
+            break
     first, *later = (index for index, width in enumerate(widths) if width >= usual)
     # A title can split into as many cells as the table has. Then a second row of words is the header.
     if len(later) > 1 and not any(map(is_number, rows[first][1] + rows[later[0]][1])):

@@ -29,6 +29,7 @@ DRIVERS = {
     ".gpx": "GPX",
 }
 _SLIP = 0.02  # A gap in an outline, or a loop in it, up to this share of its length or area is a slip of the hand.
+_FIELD_DEGREES = 3  # No field is wider.
 
 Attributes = Mapping[str, Sequence[Any] | np.ndarray]
 
@@ -172,7 +173,8 @@ def enclosed_ground(shape: shapely.Geometry | None) -> shapely.Geometry | None:
 def coordinate_kind(shapes: np.ndarray, grid: Grid, prefer_pixels: bool = False) -> Literal["map", "pixels", "qgis"]:
     """What coordinates with no stated CRS are, judged by which reading puts most shapes on the grid.
 
-    They may be in the grid's own CRS, in pixels, or in pixels with y negative, as QGIS shows an image with no CRS.
+    They may be in the grid's own map coordinates, in pixels, or in pixels with y negative, as QGIS shows an
+    image with no georeference.
     """
     corners = shapely.bounds(shapes[:: 1 + len(shapes) // 10_000]).reshape(-1, 2)
 
@@ -181,7 +183,7 @@ def coordinate_kind(shapes: np.ndarray, grid: Grid, prefer_pixels: bool = False)
         return int(((high >= 0) & (low <= grid.window[2:])).all(axis=1).sum())
 
     as_pixels, as_qgis = hits(corners), hits(corners * (1, -1))
-    as_map = hits(grid.to_pixels(corners)) if grid.crs else 0
+    as_map = 0 if grid.transform.is_identity else hits(grid.to_pixels(corners))
     if as_map and as_map >= max(as_pixels + prefer_pixels, as_qgis):
         return "map"
     return "qgis" if as_qgis and as_qgis >= as_pixels and corners[:, 1].mean() < 0 else "pixels"
@@ -189,16 +191,19 @@ def coordinate_kind(shapes: np.ndarray, grid: Grid, prefer_pixels: bool = False)
 
 def areas_in_pixels(areas: Areas, grid: Grid) -> Areas:
     """Like `Areas.in_pixels`, for shapes from a user's file, which may not say what its coordinates are."""
-    if areas.crs or (kind := coordinate_kind(areas.shapes, grid)) == "pixels":
+    kind = coordinate_kind(areas.shapes, grid)
+    # A local CRS or a bare world file has no place on Earth, so shapes that fit it are in it, whatever they state.
+    if kind == "map" and not (areas.crs and (grid.is_on_earth or is_local(areas.crs))):
+        return Areas(shapely.transform(areas.shapes, grid.to_pixels), areas.attributes)
+    if areas.crs or kind == "pixels":
         return areas.in_pixels(grid)
-    if kind == "map":
-        return replace(areas, crs=grid.crs).in_pixels(grid)
     return replace(areas, shapes=shapely.transform(areas.shapes, lambda xy: xy * (1, -1)))
 
 
 def looks_like_degrees(xy: np.ndarray) -> bool:
     """Fields span a fraction of a degree, and shapes in pixels span many pixels."""
-    return bool(len(xy) and (np.abs(xy) <= (180, 90)).all() and (np.ptp(xy, axis=0) < 3).all() and (xy % 0.5).any())
+    is_on_earth = len(xy) and (np.abs(xy) <= (180, 90)).all()
+    return bool(is_on_earth and np.ptp(xy, axis=0).max() < _FIELD_DEGREES and (xy % 0.5).any())
 
 
 def _read_all(path: Path) -> list[Features]:
@@ -230,6 +235,9 @@ def _checked(layer: Features, path: Path) -> Features:
     xy = shapely.get_coordinates(shapes)
     if not np.isfinite(xy).all():
         raise InputError(f"{path} has a coordinate that is not a number. Correct or delete that shape.")
+    # QGIS gives a new layer longitude and latitude, even on an image that has only pixels or a site's own grid.
+    if layer.crs == LONGITUDE_LATITUDE and (np.abs(xy) > (360, 90)).any() and np.ptp(xy, axis=0).max() > _FIELD_DEGREES:
+        return replace(layer, shapes=shapes, crs=None)
     return replace(layer, shapes=shapes, crs=layer.crs or (LONGITUDE_LATITUDE if looks_like_degrees(xy) else None))
 
 

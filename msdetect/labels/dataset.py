@@ -160,7 +160,7 @@ def _search(
             "These images have no labels: {scenes}.",
             scenes=some_of(p.name for p in unlabelled),
         )
-    if not found:
+    if unlabelled or not found:
         matcher.unused_files |= matcher.doubtful_files
     _note_left_out(matcher, bool(found))
     return _with_classes(found, classes) if found else [], unlabelled, matcher

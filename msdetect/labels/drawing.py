@@ -142,8 +142,8 @@ class Drawing:
         shown = (grid.width, grid.height)
         if self.in_fractions:
             return self.moved(lambda xy: xy * shown)
-        if self.size is None and len(self) and coordinate_kind(self.shapes, grid, prefer_pixels=True) == "qgis":
-            return self.moved(lambda xy: xy * (1, -1))
+        if self.size is None and len(self) and (kind := coordinate_kind(self.shapes, grid, True)) != "pixels":
+            return self.moved(grid.to_pixels if kind == "map" else lambda xy: xy * (1, -1))
         if self.size is None or self.size == shown:
             return self
         if (

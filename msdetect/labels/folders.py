@@ -12,8 +12,9 @@ from msdetect.labels.formats import SUFFIXES
 from msdetect.labels.yolo import CLASS_LISTS
 
 _IMAGES = ("images", "jpegimages")
-_LABELS = ("labels", "annotations")
+_LABELS = ("labels", "annotations", "labeltxt")
 _TRAIN, _VAL = ("train",), ("val", "valid", "validation")
+_SUBSETS = (*_TRAIN, *_VAL, "default")  # CVAT has the last.
 _SKIPPED = ("truth", "counts", "models", "reports", "evaluations", "comparisons", "test")
 
 
@@ -103,7 +104,7 @@ def _group_around(folder: Path, wanted: list[Path], nearby: list[Path], labels: 
 def _scenes_in(folder: Path) -> list[Path]:
     """With those in `images`, `images/train` and `images/val`."""
     images = _children(folder, _IMAGES)
-    places = [folder, *images, *(split for root in images for split in _children(root, _TRAIN + _VAL))]
+    places = [folder, *images, *(split for root in images for split in _children(root, _SUBSETS))]
     return [scene for place in places for scene in scene_paths(place)]
 
 

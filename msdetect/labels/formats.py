@@ -24,6 +24,7 @@ from msdetect.labels.yolo import CLASS_LISTS, is_yolo, read_yolo, yolo_text
 LAYERS = (".geojson", ".gpkg", ".shp", ".kml", ".kmz", ".gpx")
 SUFFIXES = (".json", ".xml", *TABLES, *LAYERS)
 FORMATS = {"labelme": ".json", "yolo": ".txt", "coco": ".json", "geojson": ".geojson"}
+_DOTA = re.compile(r"(-?[\d.]+ ){8}\S+ \d")  # Four corners, a class and a difficulty.
 
 # What each label has once, in the text of each kind of file.
 _ONE_LABEL = {
@@ -76,6 +77,8 @@ def _read(path: Path) -> list[Drawing]:
         return [read_label_layer(layer, path) for layer in read_layers(path)]
     if suffix in TABLES:
         rows = read_rows(path, POSITION_COLUMNS)
+        if suffix == ".txt" and (dota := [(n, cells[0].split()) for n, cells in rows if _DOTA.fullmatch(cells[0])]):
+            rows = dota
         return [read_yolo(rows, path)] if suffix == ".txt" and is_yolo(rows) else read_label_table(rows, path)
     if suffix == ".xml":
         return read_xml(parse_xml(read_text(path), path), path)
@@ -86,7 +89,7 @@ def _read(path: Path) -> list[Drawing]:
             return read_coco(document, path)
         if "features" in document or document.get("type") == "Feature":
             return [read_label_layer(parse_geojson(document, path), path)]
-    raise NotLabels(f"{path} is not a label file. Use Labelme, YOLO, COCO, Pascal VOC, a table of points or GeoJSON.")
+    raise NotLabels(f"{path} is not a label file that msdetect reads. Export the labels as COCO, YOLO or Pascal VOC.")
 
 
 def _check_limit(path: Path, pattern: bytes) -> None:

@@ -29,6 +29,7 @@ from msdetect.rasters.provenance import beside
 from msdetect.rasters.raster import Raster
 
 _LABEL_WORDS = r"(labels?|annotations?|truth|gt|points|boxes|complete)"
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio puts it before an image's name.
 
 
 class _NamedImage(NamedTuple):
@@ -97,7 +98,7 @@ class Matcher:
         names, label_files, relevant = self._names(group), set(group.label_files), self._relevant(group)
         for path in group.label_files + group.other_files:
             stem = path.stem.casefold()
-            own = names.get(stem) or names.get(re.sub(rf"[-_. ]{_LABEL_WORDS}$", "", stem), [])
+            own = names.get(stem) or _images_called(re.sub(rf"[-_. ]{_LABEL_WORDS}$", "", stem), names)
             if own and not any(named.scene in relevant or picture_link(named.raster) for named in own):
                 continue
             is_labels = path in label_files or bool(re.fullmatch(_LABEL_WORDS, stem))
@@ -251,11 +252,15 @@ class Matcher:
         self.unused_files[drawing.path] = "no image has its name"
 
 
+def _images_called(name: str, names: dict[str, list[_NamedImage]]) -> list[_NamedImage]:
+    return names.get(name.casefold()) or names.get(_UPLOAD_PREFIX.sub("", name).casefold(), [])
+
+
 def _by_name(drawing: Drawing, own: list[_NamedImage], names: dict[str, list[_NamedImage]]) -> list[_NamedImage]:
     """The label file's own name comes first, because the image name inside it is often stale."""
     image = PureWindowsPath(drawing.image or "")
-    exact = names.get(image.name.casefold(), [])
-    found = [named for named in own if named in exact] or own or exact or names.get(image.stem.casefold(), [])
+    exact = _images_called(image.name, names)
+    found = [named for named in own if named in exact] or own or exact or _images_called(image.stem, names)
     stated = beside(drawing.path, image.as_posix()) if drawing.image and not own else None
     # An absolute path may lead to where the project was copied from, so an image of that name here comes first.
     if stated and not (found and image.root) and os.path.isfile(stated):  # noqa: PTH113 (any text may be stated)
@@ -268,8 +273,9 @@ def _by_name(drawing: Drawing, own: list[_NamedImage], names: dict[str, list[_Na
 def _times_named(path: Path, names: dict[str, list[_NamedImage]]) -> int:
     """The most times that the start of a text file names any one image."""
     with path.open("rb") as file:
-        words = Counter(re.split(r"[\t\r\n,;|\"'<>/\\]+", decode(file.read(2**16)).casefold()))
-    return max((times for word, times in words.items() if word.strip() in names and not is_number(word)), default=0)
+        cells = re.split(r"[\t\r\n,;|\"'<>/\\]+", decode(file.read(2**16)))
+    words = Counter(word for cell in cells for word in {cell.strip(), cell.partition(" ")[0]})
+    return max((n for word, n in words.items() if _images_called(word, names) and not is_number(word)), default=0)
 
 
 def _one_flight(drawing: Drawing, hits: dict[Scene, np.ndarray]) -> list[Scene]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from msdetect.core.classes import is_weed
 from msdetect.core.errors import InputError
 from msdetect.core.grid import LONGITUDE_LATITUDE
 from msdetect.core.notes import warn
@@ -24,7 +25,12 @@ from msdetect.formats.tables import (
 from msdetect.formats.vectors import Features, looks_like_degrees, without_empty_shapes
 from msdetect.labels.drawing import COMPLETE, Drawing, NotLabels, box_shapes, note_skipped, plants_of_parts, turned
 
-_CLASS = ("label", "label_name", "class", "class_name", "category", "species", "类别", "标签", "种类", "分类")
+_CLASS = (
+    *("label", "label_name", "class", "class_name", "category", "species"),
+    *("类别", "标签", "种类", "分类", "klasse", "classe", "clase"),
+)
+# These are often an identifier or a kind of shape, so they are the class only if they name weeds.
+_CLASS_IF_WEEDS = ("type", "kind", "name", "plant", "plant_type", "art", "typ", "tipo", "类型", "名称")
 IMAGE_COLUMNS = (
     *("image_path", "image", "image_name", "image_file", "img", "filename", "file", "photo", "image_id"),
     *("图像", "图片", "图像名", "图片名", "影像", "照片", "文件名", "文件"),
@@ -51,6 +57,7 @@ _UNHEADED = {
     "wnnnninn": ["label", "bbox_x", "bbox_y", "bbox_width", "bbox_height", "image", "image_width", "image_height"],
     "wnninn": ["label", "x", "y", "image", "image_width", "image_height"],  # Both are make-sense's.
     "innnnw": ["image", "xmin", "ymin", "xmax", "ymax", "label"],  # keras-retinanet's.
+    "nnnnnnnnwn": [*_FOUR_CORNERS[0], "label", "difficult"],  # DOTA's.
 }
 _IMAGE_NAME = re.compile(r".+\.(jpe?g|png|tiff?|bmp|webp|jp2)", re.IGNORECASE)
 
@@ -112,7 +119,9 @@ def _classes(table: Table) -> list[str]:
     """Each row's class. Columns that divide the rows alike, such as a class's number and its name, are one."""
     headings = [h for h in matching_headings(list(table.columns), *_CLASS) if any(table.columns[h])]
     headings = [heading for heading in headings if not _IMAGE_NAME.match(table.columns[heading][0])]  # As ImageJ's.
-    named = [heading for heading in headings if not all(map(is_number, set(table.columns[heading])))] or headings
+    named = [heading for heading in headings if not all(map(is_number, set(table.columns[heading])))]
+    others = matching_headings(list(table.columns), *_CLASS_IF_WEEDS)
+    named = named or [heading for heading in others if any(map(is_weed, set(table.columns[heading])))] or headings
     divisions: dict[tuple[int, ...], str] = {}
     for heading in named:
         numbers: dict[str, int] = {}

@@ -1,7 +1,9 @@
 """YOLO text: a class number, then a box, a polygon, or a box with keypoints, in fractions of the image."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,7 @@ from msdetect.formats.documents import read_text
 from msdetect.formats.tables import Row, is_number
 from msdetect.labels.drawing import COMPLETE, Drawing, named_shapes, outline
 
-CLASS_LISTS = ("classes.txt", "obj.names", "data.yaml", "dataset.yaml", "data.yml")
+CLASS_LISTS = ("classes.txt", "obj.names", "_darknet.labels", "data.yaml", "dataset.yaml", "data.yml")
 
 
 def is_yolo(rows: list[Row]) -> bool:
@@ -86,14 +88,17 @@ def _looks_like_pose(lines: list[list[float]]) -> bool:
 
 def _description(path: Path) -> tuple[dict[int, str], bool]:
     """Class names, and whether there are keypoints, from files at most as far up as `labels/train/../..`."""
-    files = [folder / name for folder in path.absolute().parents[:3] for name in CLASS_LISTS]
-    nearest = next((file for file in files if file.is_file()), None)
+    folders = path.absolute().parents[:3]
+    files = (folder / name for folder in folders for name in CLASS_LISTS if (folder / name).is_file())
+    # A data set's description may have any name, so it must show what it is.
+    others = (file for folder in folders if folder.name == "labels" for file in sorted(folder.parent.glob("*.y*ml")))
+    nearest = next(chain(files, (file for file in others if re.search(r"(?m)^names:", read_text(file)))), None)
     return _read_description(nearest, read_text(nearest)) if nearest else ({}, False)
 
 
 @lru_cache(maxsize=8)
 def _read_description(path: Path, text: str) -> tuple[dict[int, str], bool]:
-    if path.suffix in (".txt", ".names"):
+    if path.suffix not in (".yaml", ".yml"):
         return dict(enumerate(line for line in text.splitlines() if line.strip())), False
     import yaml
 

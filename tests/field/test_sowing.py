@@ -111,3 +111,34 @@ def test_unclear_tables_are_refused(tmp_path, text, plots, message):
     (tmp_path / "sown.csv").write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=message):
         read_sowing(tmp_path / "sown.csv", plots)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Parzelle;Körner\nA;50\nB;60\n",
+        "Parcela;Sementes\nA;50\nB;60\n",
+        "小區,播種數\nA,50\nB,60\n",
+        "plot,seeds\n-,per plot\nA,50\nB,60\n",
+        "plot,seeds/m2,seeds/plot\nA,7,50\nB,7,60\n",
+        "plot_id,plot,seeds\nA,1,50\nB,2,60\n",
+    ],
+)
+def test_headings_in_other_languages_and_layouts(tmp_path, text):
+    (tmp_path / "sown.csv").write_text(text, encoding="utf-8")
+    assert read_sowing(tmp_path / "sown.csv", plots_named("A", "B")).seeds.tolist() == [50, 60]
+
+
+@pytest.mark.parametrize(
+    "heading", ["Seeds (per square metre)", "Seeds/hectare", "Seeds/foot", "Seeds (x1000)", "seeds\n,per m2"]
+)
+def test_a_rate_is_not_taken_for_the_number_of_seeds(tmp_path, heading):
+    (tmp_path / "sown.csv").write_text(f"plot,{heading}\nA,7\nB,7\n", encoding="utf-8")
+    with pytest.raises(InputError, match="holds rates"):
+        read_sowing(tmp_path / "sown.csv", plots_named("A", "B"))
+
+
+def test_a_trait_named_in_every_row_is_not_the_header(tmp_path):
+    (tmp_path / "sown.csv").write_text("plot,trait,value\nA,seeds,50\nB,seeds,60\n", encoding="utf-8")
+    with pytest.raises(InputError, match="Its columns are plot, trait, value"):
+        read_sowing(tmp_path / "sown.csv", plots_named("A", "B"))

@@ -71,6 +71,19 @@ def test_pixels_drawn_in_qgis_are_flipped(tmp_path):
     assert areas_in_pixels(read_areas(path), Grid(60, 60)).shapes[0].bounds == (0, 10, 50, 40)
 
 
+def test_pixels_in_a_layer_that_qgis_left_in_degrees(tmp_path):
+    write_features(tmp_path / "a.gpkg", shapely.box([0], -400, 500, -100), {}, "EPSG:4326")
+    assert areas_in_pixels(read_areas(tmp_path / "a.gpkg"), Grid(600, 600)).shapes[0].bounds == (0, 100, 500, 400)
+
+
+@pytest.mark.parametrize("image_crs", [None, 'LOCAL_CS["Site",LOCAL_DATUM["Site",0],UNIT["metre",1]]'])
+@pytest.mark.parametrize("stated", [None, UTM])
+def test_shapes_in_the_coordinates_of_a_world_file_or_a_site(tmp_path, image_crs, stated):
+    write_features(tmp_path / "a.shp", shapely.box([10.1], 19.5, 10.3, 19.9), {}, stated)
+    grid = Grid(100, 100, Affine(0.01, 0, 10, 0, -0.01, 20), image_crs)
+    assert areas_in_pixels(read_areas(tmp_path / "a.shp"), grid).shapes[0].bounds == pytest.approx((10, 10, 30, 50))
+
+
 def test_corners_in_the_wrong_order_give_the_whole_plot(tmp_path):
     path = geojson(tmp_path / "a.geojson", [[0, 0], [10, 10], [10, 0], [0, 10], [0, 0]])
     assert read_areas(path).shapes[0].area == 100

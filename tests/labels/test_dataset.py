@@ -350,3 +350,54 @@ def test_a_plot_of_dense_rows_far_apart_is_wholly_labelled_and_half_of_one_is_no
     frame = shapely.box(0, 0, 768 * zoom, 1536 * zoom)
     assert ground_of_labels(Plants.from_centres(points), frame) == frame
     assert ground_of_labels(Plants.from_centres(points[points[:, 1] < 800 * zoom]), frame).area < 0.55 * frame.area
+
+
+YOLO_LINES = "0 0.25 0.5 0.1 0.5\n1 0.75 0.5 0.1 0.5\n"
+
+
+def coco(image):
+    boxes = [{"image_id": 1, "category_id": n, "bbox": [40 + 100 * n, 30, 20, 60]} for n in (0, 1)]
+    names = [{"id": 0, "name": "corn"}, {"id": 1, "name": "weed"}]
+    return json.dumps({"images": [{"id": 1, "file_name": image}], "categories": names, "annotations": boxes})
+
+
+EXPORTS = {
+    "Label Studio's COCO": ("images", {"result.json": coco("images\\3fa85f64-a.tif")}),
+    "Label Studio's YOLO": ("images", {"labels/3fa85f64-a.txt": YOLO_LINES, "classes.txt": "corn\nweed\n"}),
+    "CVAT's COCO": ("images/default", {"annotations/instances_default.json": coco("a.tif")}),
+    "Roboflow's Darknet": (".", {"a.txt": YOLO_LINES, "_darknet.labels": "corn\nweed\n"}),
+    "YOLO": ("images", {"labels/a.txt": YOLO_LINES, "args.yaml": "epochs: 3", "mine.yaml": "names: [corn, weed]"}),
+    "DOTA": ("images", {"labelTxt/a.txt": "gsd:1\n50 30 60 60 50 90 40 60 corn 0\n140 30 160 30 160 90 140 90 weed 1"}),
+    "type": (".", {"a.csv": "xmin,ymin,xmax,ymax,type\n40,30,60,90,corn\n140,30,160,90,weed\n"}),
+    "number and name": (".", {"a.csv": "xmin,ymin,xmax,ymax,class,name\n40,30,60,90,0,corn\n140,30,160,90,1,weed\n"}),
+}
+
+
+@pytest.mark.parametrize(("images", "files"), EXPORTS.values(), ids=EXPORTS)
+def test_other_programs_exports_keep_their_boxes_and_classes(tmp_path, images, files):
+    for name in "ab":
+        raster(tmp_path / images / f"{name}.tif")
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    (found,) = find_labelled(tmp_path)
+    assert (found.scene.path.name, found.labels.plants.per_class()) == ("a.tif", {"corn": 1, "weed": 1})
+    assert_same(found.labels.plants.boxes, [[40, 30, 60, 90], [140, 30, 160, 90]])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("export.json", '[{"data": {"image": "/data/upload/1/3fa85f64-a.tif"}}]'),
+        ("boxes_2.txt", "a.tif 40,30,60,90,0"),
+        ("marks.csv", "Bild;links;oben\na.tif;40;30\n"),
+    ],
+)
+def test_an_unread_file_that_names_an_unlabelled_image_is_named(tmp_path, name, text):
+    for image in "ab":
+        raster(tmp_path / f"{image}.tif")
+    (tmp_path / "b.txt").write_text(YOLO_LINES)
+    (tmp_path / name).write_text(text)
+    with collect_notes() as notes:
+        find_labelled(tmp_path)
+    assert name in figures(notes, "label-files-unused")[0]["files"]
