@@ -132,12 +132,17 @@ def score(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> Figures:
     return calibrate_detector(card, runtime, samples, is_fixed=True).validation or {}
 
 
-def confidence_for(plants: float, card: Card, runtime: Runtime, samples: Sequence[Sample]) -> float:
-    """The confidence, near the card's, at which the runtime counts this many plants."""
+def counts_by_confidence(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> np.ndarray:
+    """How many plants the network counts in all the samples at each of `CONFIDENCES`."""
     found = ordered_map(
         lambda s: _detections(runtime, s, [card.iou], [card.density_weight])[0], samples, runtime.workers
     )
-    counts = (np.concatenate([rows[:, 6] for rows in found]) >= CONFIDENCES[:, None]).sum(axis=1)
+    return (np.concatenate([rows[:, 6] for rows in found]) >= CONFIDENCES[:, None]).sum(axis=1)
+
+
+def confidence_for(plants: float, card: Card, runtime: Runtime, samples: Sequence[Sample]) -> float:
+    """The confidence, near the card's, at which the runtime counts this many plants."""
+    counts = counts_by_confidence(card, runtime, samples)
     change = np.abs(np.log(CONFIDENCES / card.confidence))
     cost = np.abs(counts - plants) + 10 * change  # A tenth's change must win a plant.
     return float(CONFIDENCES[np.where(change < math.log(2), cost, np.inf).argmin()])

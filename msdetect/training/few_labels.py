@@ -18,7 +18,6 @@ from msdetect.imagery.scene import Scene
 from msdetect.labels.dataset import LabelledScene
 from msdetect.networks.export import rebuilt
 from msdetect.training.calibration import (
-    USUAL_DENSITY_WEIGHT,
     calibrate_detector,
     is_clearly_worse,
     mistakes_on,
@@ -48,7 +47,6 @@ def train_from_few(job: Job, unlabelled: Sequence[Scene], deadline: float) -> Mo
     recipe = job.recipe
     assert recipe.weights_file is not None
     card, training, validation = prepare(job)
-    card = card.with_changes(density_weight=USUAL_DENSITY_WEIGHT * (card.levels == 1))
     start = starting_model(recipe.weights_file)
     scenes, regions = unlabelled_ground([*job.training, *job.validation], unlabelled)
 

@@ -13,8 +13,8 @@ from scipy.spatial import KDTree
 from msdetect.core.plants import Plants
 from msdetect.training.samples import Sample
 
-_SHARE = 0.25  # Of the plants, which get a partner.
-_DISTANCES = (0.3, 0.8)  # Between partners, in plant widths along the row,
+_SHARE = 0.2  # Of the plants, which get a partner.
+_DISTANCES = (0.4, 0.85)  # Between partners, in plant widths along the row,
 _ASIDE = 0.1  # give or take this much in any direction.
 _REACH = 0.8  # The radius that is copied, in plant widths.
 _UNEVEN = 0.17  # The mean departure of the spacing's logarithm from its median. Transplants and trees have less.

@@ -18,7 +18,7 @@ from msdetect.counting.runtime import choose_device, open_runtime
 from msdetect.counting.scale import MAX_SCALE, Regions
 from msdetect.counting.starter import starter_for
 from msdetect.imagery.scene import Scene
-from msdetect.training.calibration import USUAL_DENSITY_WEIGHT, with_plants_found
+from msdetect.training.calibration import CONFIDENCES, counts_by_confidence, with_plants_found
 from msdetect.training.recipe import FIELD
 from msdetect.training.samples import Sample, sample_ground
 from msdetect.training.teacher import NEAR_VIEWS, WIDE_VIEWS, teach
@@ -28,7 +28,8 @@ _ENLARGEMENT = 1.25  # A model that knows the crop parts touching plants better 
 _FEWEST_PLANTS = 20
 _SURE, _VERY_SURE = 0.3, 0.5  # Scores that the starter gives to few things, and to nothing, but plants.
 _LEAST_MEDIAN = 0.23  # On bare ground the best of what it finds, clods and straw, score less.
-_CONFIDENCE = 0.45  # Fixed: so short a run leaves the scores alike in every field, and none can be checked.
+_LEAST_CONFIDENCE = 0.25
+_MOST_GROWTH = 1.02  # Of the number of plants, for the touching pairs that the starter takes for one.
 _FINISHING_SECONDS = 4  # After each round, for making a graph and looking at the sample with it.
 _SECONDS_FOR_TWO_ROUNDS, _PLANTS_FOR_TWO_ROUNDS = 30, 100
 
@@ -67,26 +68,42 @@ def learn_field(
     if np.count_nonzero(plants.scores >= _SURE) < _FEWEST_PLANTS or np.median(plants.scores) < _LEAST_MEDIAN:
         return _unlearnt(starter, scenes, plants)
     inform("learning-field", "Learning this field from {plants:,} plants that the starter found.", plants=len(plants))
-    card = card.with_changes(is_auto=True, confidence=_CONFIDENCE, density_weight=USUAL_DENSITY_WEIGHT)
+    card = card.with_changes(is_auto=True, density_weight=0)  # So short a run leaves the density map too rough.
     return _learnt(starter, card, samples, deadline, seed, device)
 
 
 def _learnt(starter: Model, card: Card, samples: list[Sample], deadline: float, seed: int, device: str) -> Model:
-    """Where there is time, the first half of the run makes a better teacher for the second."""
+    """Where there is time, the first half of the run makes a better teacher for the second.
+
+    Each round would accept a few more doubtful plants than the last. So learning may change which plants are
+    counted, but it may hardly raise their number above the starter's, whose views and spacing were independent of it.
+    """
     from msdetect.training.fine_tuning import fine_tune
 
-    model, steps = starter, 0
+    model, steps, plants = starter, 0, sum(len(sample.plants) for sample in samples)
     has_time = deadline - time.monotonic() >= _SECONDS_FOR_TWO_ROUNDS
-    rounds = 2 if has_time and sum(len(sample.plants) for sample in samples) >= _PLANTS_FOR_TWO_ROUNDS else 1
+    rounds = 2 if has_time and plants >= _PLANTS_FOR_TWO_ROUNDS else 1
     for done in range(rounds):
         if done:
-            samples = teach(samples, card, open_runtime(model, device), NEAR_VIEWS)
+            samples = _surest(teach(samples, card, open_runtime(model, device), NEAR_VIEWS), plants)
         end = time.monotonic() + (deadline - time.monotonic()) / (rounds - done) - _FINISHING_SECONDS
         stage = f"Learning the field, round {done + 1} of {rounds}"
         model = fine_tune(model, card, samples, FIELD.part(1 / rounds).until(end), seed + done, device, stage)
         steps += int(model.card.training["steps"])
-    card = with_plants_found(model.card, open_runtime(model, device), samples)
+    runtime = open_runtime(model, device)
+    too_low = CONFIDENCES[counts_by_confidence(card, runtime, samples) > _MOST_GROWTH * plants]
+    card = model.card.with_changes(
+        confidence=max(_LEAST_CONFIDENCE, CONFIDENCES[min(len(too_low), len(CONFIDENCES) - 1)])
+    )
+    card = with_plants_found(card, runtime, samples)
     return Model("auto", card.with_changes(training=card.training | {"steps": steps}), model.parts)
+
+
+def _surest(samples: Sequence[Sample], plants: int) -> list[Sample]:
+    """The samples with no more than this many plants in all."""
+    scores = np.sort(np.concatenate([sample.plants.scores for sample in samples]))
+    least = scores[-plants] if len(scores) > plants else 0
+    return [replace(sample, plants=sample.plants[sample.plants.scores >= least]) for sample in samples]
 
 
 def _at_learning_scale(card: Card, scenes: Sequence[Scene], enlargement: float) -> Card:

@@ -15,10 +15,11 @@ from scipy.stats import multivariate_normal
 from msdetect.core.plants import Plants
 
 USUAL_SCORE = 0.2  # The fit starts from this threshold, which also decides where there are not two groups.
+_LEAST_SCORE = 0.1  # However well it is placed.
 _FEWEST_DETECTIONS = 30
 _NEIGHBOURS = 24
 _FARTHEST = 0.85  # Distances are cut off at this quantile. Beyond it they reach other rows, and say nothing more.
-_LEAST_VARIANCE = np.diag([0.003, 0.008])  # Of the distance's logarithm, and of the score's root.
+_LEAST_VARIANCE = np.diag([0.003, 0.005])  # Of the distance's logarithm, and of the score's root.
 _MOST_FALSE_SCORE = 0.27  # The mean of a group of false detections is under this,
 _LEAST_FALSE_SPREAD = 1.25  # and the upper quartile of their distances is this many times the lower one.
 _ITERATIONS = 30
@@ -32,7 +33,7 @@ def is_crop(found: Sequence[Plants]) -> list[np.ndarray]:
     if np.isfinite(distances).sum() >= _FEWEST_DETECTIONS:
         grouped = _crop_probability(distances, scores) > 0.5
         if 0 < grouped.mean() < 1 and _look_false(distances[~grouped], scores[~grouped]):
-            chosen = grouped
+            chosen = grouped & (scores >= _LEAST_SCORE)
     return np.split(chosen, np.cumsum([len(plants) for plants in found])[:-1])
 
 
