@@ -267,7 +267,8 @@ def _areas_in(layer: Features, path: Path) -> Features:
 def _driver_options(driver: str, crs: str | None, columns: list[str]) -> dict[str, Any]:
     if driver == "GPKG":  # A user's column may have the name of one of the format's own.
         taken = {column.casefold() for column in columns}
-        return {key: own + "_" * (own in taken) for key, own in (("FID", "fid"), ("GEOMETRY_NAME", "geom"))}
+        names = {key: own + "_" * (own in taken) for key, own in (("FID", "fid"), ("GEOMETRY_NAME", "geom"))}
+        return names | {"VERSION": "1.2"}  # Older releases of QGIS warn of later versions.
     if driver != "GeoJSON":
         return {"GPX_USE_EXTENSIONS": "YES"} if driver == "GPX" else {}
     if crs in (None, LONGITUDE_LATITUDE):

@@ -66,6 +66,11 @@ def test_nothing_to_write(tmp_path, suffix):
     assert len(read_features(tmp_path / f"a{suffix}")) == 0
 
 
+def test_a_geopackage_has_a_version_that_older_qgis_knows(tmp_path):
+    write_layers(tmp_path / "a.gpkg", dict.fromkeys("ab", (PLOTS, {})), UTM)
+    assert int.from_bytes((tmp_path / "a.gpkg").read_bytes()[60:64]) == 10200
+
+
 def test_pixels_drawn_in_qgis_are_flipped(tmp_path):
     path = geojson(tmp_path / "a.geojson", [[0, -10], [50, -10], [50, -40], [0, -10]])
     assert areas_in_pixels(read_areas(path), Grid(60, 60)).shapes[0].bounds == (0, 10, 50, 40)
