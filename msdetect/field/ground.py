@@ -62,6 +62,11 @@ def within(count: Count, boundary: Areas) -> Count:
     return replace(count, covered=covered, plants=count.plants[inside.locate(count.plants.centres) >= 0])
 
 
+def with_boundary(count: Count, boundary: Areas) -> Count:
+    """The count as if it had been given this outline of its field."""
+    return replace(within(count, boundary), boundary=on_grid(boundary, count.grid, "boundary"))
+
+
 def covered_areas(count: Count, shapes: np.ndarray) -> np.ndarray:
     """How many of each shape's square pixels were counted."""
     parts = shapely.get_parts(count.covered.union())

@@ -42,12 +42,9 @@ def check_places(
 
     Uncertain places outside the sown ground get the status `uncertain`.
     """
-    status = np.where(places.status == Status.UNCERTAIN, uncertain, places.status)
-    is_claimed = np.zeros(len(status), bool)
-    if field.sown is not None:
-        shapely.prepare(field.sown)
-        is_claimed[places.plant < 0] = shapely.intersects_xy(field.sown, as_points(places.position[places.plant < 0]))
-        status[is_claimed] = Status.MISSING
+    is_claimed, is_bare = (_empty_within(places, shape) for shape in (field.sown, field.bare))
+    is_uncertain = (places.status == Status.UNCERTAIN) | (is_bare & (places.status == Status.UNSOWN))
+    status = np.select([is_claimed, is_uncertain], [Status.MISSING, uncertain], places.status)
     empty = np.flatnonzero((status == Status.MISSING) | (status == Status.UNCERTAIN))
     if not len(empty):
         return places._replace(status=status)
@@ -71,6 +68,13 @@ def check_places(
     status[empty[is_covered]] = np.where(status[empty[is_covered]] == Status.MISSING, Status.OVERGROWN, Status.UNSOWN)
     status[empty[~is_sown]] = Status.UNSOWN
     return places._replace(status=status)
+
+
+def _empty_within(places: Places, shape: shapely.Geometry | None) -> np.ndarray:
+    is_within = (places.plant < 0) & (shape is not None)
+    shapely.prepare(shape)
+    is_within[is_within] = shapely.intersects_xy(shape, as_points(places.position[is_within]))
+    return is_within
 
 
 def _is_own_ground(
@@ -119,6 +123,8 @@ def _look_at(
     for at in (in_rows, between_rows):
         near = plants.several(at, 4)
         is_clear = (np.abs(field.plants[near] - at[:, None]) > field.radii[near] + side / 2).all(axis=1)
+        if field.plots is not None:
+            is_clear &= shapely.intersects_xy(field.plots[places.parcel[chosen]], at.real, at.imag)
         grounds.append(at[is_clear & field.is_seen(at)])
     is_covered, is_track = np.zeros((2, len(empty)), bool)
     if len(grounds[1]) < _CLOSED * len(chosen):

@@ -4,12 +4,24 @@ from collections.abc import Callable
 
 import cv2
 import numpy as np
+import shapely
 
 from msdetect.field.plane import as_points
 
 _CELLS_PER_CLEARANCE = 6
 _MOST_CELLS = 12e6
 _LONG = 4  # Times its width. A shorter clearing at the edge of the imagery is a hole in a field that goes on.
+
+
+def beyond_headlands(boundary: shapely.Geometry, plants: np.ndarray) -> shapely.Geometry | None:
+    """The ground in a field's boundary that lies outside its plants, and is wider than its usual headland."""
+    hull = shapely.linestrings(as_points(np.r_[plants, plants[:1]])).convex_hull
+    if not hull.area:
+        return None
+    edge = shapely.line_interpolate_point(hull.boundary, np.linspace(0, 1, 100), normalized=True)
+    headland, cell = np.quantile(shapely.distance(edge, boundary.boundary), 0.4), np.sqrt(hull.area / len(plants))
+    bare = boundary.buffer(-headland) - hull
+    return bare.buffer(-1.5 * cell).buffer(1.5 * cell, join_style="mitre") or None
 
 
 def on_open_ground(

@@ -34,6 +34,7 @@ class Field:
     plot: np.ndarray  # Each plant's; 0 where there are no plots.
     plots: np.ndarray | None  # Shapely polygons.
     sown: shapely.Geometry | None
+    bare: shapely.Geometry | None  # Inside the field's boundary, but beyond all its plants.
     is_seen: Callable[[np.ndarray], np.ndarray]  # For some positions, whether each is on ground that was counted.
     row_spacing: float | None
     plant_spacing: float | None
@@ -160,7 +161,8 @@ def _plan(field: Field, block: Block, members: np.ndarray, plots: np.ndarray | N
         return shapely.transform(detailed, lambda points: as_points(axes.straighten(as_complex(points))))
 
     if field.plots is None or plots is None:
-        sown = None if field.sown is None else straightened(field.sown)
+        reach = shapely.union_all([field.sown, field.bare])
+        sown = straightened(reach) if reach else None
         planting, order = plan_field(lines, spacings[kind], row_spacing, sown)
     else:
         outlines, plots = np.full(len(field.plots), None), np.union1d(plots, lines.parcel)

@@ -13,6 +13,7 @@ from msdetect.core.notes import collect_notes, inform, warn
 from msdetect.field.appearance import imagery_of
 from msdetect.field.ground import SQUARE_METRES, on_grid, pixel_size
 from msdetect.field.occupancy import check_places, doubt_open_ground
+from msdetect.field.open_ground import beyond_headlands
 from msdetect.field.plane import as_complex, as_points, spatial_order
 from msdetect.field.planting import Field, Places, PlantedBlock, list_places, plan_blocks, stretch_to_numbers
 from msdetect.field.plots import Plots, check_plots
@@ -137,12 +138,18 @@ def _field(
     members = np.flatnonzero(count.is_crop & (plot >= 0))
     members = members[spatial_order(centres[members])]
     ground = None if sown is None else on_grid(as_areas(sown), count.grid, "sown ground").union() & covered
+    plants, has_boundary = as_complex(centres[members] * scale), count.boundary is not None and plots is None
+
+    def scaled(shapes: np.ndarray | shapely.Geometry) -> np.ndarray:
+        return shapely.transform(shapes, lambda points: points * scale)
+
     field = Field(
-        as_complex(centres[members] * scale),
+        plants,
         sizes[members] * scale / 2,
         plot[members],
-        None if plots is None else shapely.transform(plots.areas.shapes, lambda points: points * scale),
-        shapely.transform(ground, lambda points: points * scale) if ground else None,
+        None if plots is None else scaled(plots.areas.shapes),
+        scaled(ground) if ground else None,
+        beyond_headlands(scaled(covered), plants) if has_boundary and len(plants) else None,
         lambda positions: shapely.intersects_xy(covered, as_points(positions) / scale),
         row_spacing,
         plant_spacing,

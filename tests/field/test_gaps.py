@@ -7,6 +7,7 @@ import shapely
 from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError
 from msdetect.core.plants import Plants
+from msdetect.field.ground import with_boundary
 from msdetect.field.stand import find_stand
 from msdetect.field.stand_map import LEFT_OUT
 from msdetect.simulation.tobacco import TobaccoField
@@ -102,6 +103,20 @@ def test_bare_ground_is_uncertain_until_it_is_settled(bare):
 def test_sown_ground_beyond_the_last_plants_is_missing(word):
     is_lost = (X > 19.75) | (Y < 2.5)
     assert stand_in(FIELD[~is_lost], **{word: OUTLINE}).missing == is_lost.sum()
+
+
+def test_bare_ground_in_a_boundary_is_uncertain_but_a_headland_is_not():
+    boundary = boxes((-3.25, -3.5, 32.75, 22.5))
+    assert not codes(find_stand(with_boundary(as_count(FIELD, margin=5), boundary)))
+    stand = find_stand(with_boundary(as_count(FIELD[X < 19.75], margin=20), boundary))
+    assert (stand.missing, len(stand.uncertain)) == (0, pytest.approx(400, rel=0.1))
+
+
+def test_plots_sown_in_different_directions():
+    plot = np.delete(lattice(0.75, 0.25, 8, 24), [30, 31, 100], axis=0)
+    points = np.vstack([plot, plot[24:, ::-1] + np.array([8.25, -0.25])])
+    stand = stand_in(points, boxes((-0.125, -0.375, 5.875, 5.625), (7.875, -0.375, 13.875, 5.625)))
+    assert missing_by_plot(stand) == [3, 27]
 
 
 def test_a_row_that_two_plots_share_has_no_gaps():
