@@ -6,7 +6,7 @@ import numpy as np
 from msdetect.core.grid import Window
 
 _SPECKS = np.ones((5, 5), np.uint8)  # Smaller patches of nodata are black or white details, not edges.
-_MIDDLE = 1 / 8  # Of a box's side, each way from its centre.
+_MIDDLE = 0.19  # Of a box's side, each way from its centre. With it, the halves of a real image add up to the whole.
 
 
 def is_centred_on_ground(boxes: np.ndarray, tile: Window, valid: np.ndarray | None, image: Window) -> np.ndarray:

@@ -22,7 +22,7 @@ def test_a_cut_plant_is_counted_only_if_its_centre_is_inside(edge, is_turned):
 
 
 def test_a_whole_box_centred_on_the_very_edge_is_not_counted():
-    boxes = np.array([[93, 140, 109, 156], [96, 140, 112, 156]])
+    boxes = np.array([[94.5, 140, 110.5, 156], [96, 140, 112, 156]])
     assert is_centred_on_ground(boxes, TILE, None, TILE).tolist() == [False, True]
 
 
