@@ -10,9 +10,10 @@ import numpy as np
 from msdetect.core.areas import Areas
 from msdetect.core.classes import chosen_classes, crop_classes, is_weed
 from msdetect.core.corrections import ByHand, Corrections
+from msdetect.core.errors import listed
 from msdetect.core.files import PathLike
 from msdetect.core.grid import Grid
-from msdetect.core.notes import Note
+from msdetect.core.notes import Note, warn
 from msdetect.core.plants import Plants
 
 if TYPE_CHECKING:
@@ -145,3 +146,14 @@ class Count:
 
         write_count(self, Path(folder))
         return Path(folder)
+
+
+def warn_of_several_crops(count: Count) -> None:
+    """Warn if plants of several classes are all in the total, although the user did not choose them."""
+    crop = [] if count.plants is None else [name for name in count.plants.names_in_use if name in count.crop_classes]
+    if len(crop) > 1 and not count.chosen_classes:
+        warn(
+            "several-crops",
+            "The classes {classes} are all counted as the crop. If some are not, name the crop with --classes.",
+            classes=listed(crop),
+        )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 from msdetect.cameras.profiles import Capture, camera_folders, find_captures
 from msdetect.core.bands import NARROW
 from msdetect.core.errors import InputError
+from msdetect.core.project import COUNTS, LABELS, REPORTS, SLICES, STACKS
 from msdetect.imagery.layouts import COLOUR_ROLE, Layout, is_by_product, layouts, map_kind
 from msdetect.imagery.left_out import LeftOut
 from msdetect.imagery.naming import band_in_file_name
@@ -18,9 +20,12 @@ from msdetect.rasters.provenance import TAG
 from msdetect.rasters.raster import Raster
 from msdetect.rasters.warp import footprint
 
-SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".png", ".bmp", ".webp", ".jpg", ".jpeg")  # The best for a band first.
-_UNREADABLE = re.compile(r"\.(arw|avif|cr[23]|dng|ecw|gif|hei[cf]|iiq|img|jxl|nef|orf|psd|raf|raw|rw2|sid|tga)")
+SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".png", ".bmp", ".webp", ".jpg", ".jpeg", ".jfif")  # The best first.
+_UNREADABLE = re.compile(r"\.(arw|avif|cr[23]|dng|ecw|gif|hei[cf]|iiq|img|jxl|nef|orf|p[gp]m|psd|raf|raw|rw2|sid|tga)")
 _THERMAL_PHOTOGRAPH = re.compile(r"DJI_[\d_]+_T(_.*)?", re.IGNORECASE)
+_IMAGE_FOLDERS = re.compile(r"images|train|val|valid|test|DCIM|\d{4}SET", re.IGNORECASE)
+_OWN_FOLDERS = (LABELS, COUNTS, REPORTS, SLICES, STACKS)
+_RESULT_RECORDS = ("result.json", "report.json", "scouting.json")
 _MAP_COLOURS = 256  # A colour scale has no more.
 _MAP_SATURATION = 0.55  # Soil and leaves are duller than a colour scale, even one that JPEG has blurred.
 
@@ -60,6 +65,20 @@ def sort_files(files: Sequence[Path], opened: OpenedFiles) -> Contents:
     used = {*others, *(file for capture in captures for file in capture.files)}
     left_out = [LeftOut.because(kinds[file] or "extra-band", file) for file in files if file not in used]
     return Contents(captures, [], others, left_out)
+
+
+def subfolders_with_images(folder: Path) -> list[Path]:
+    """Those that hold images, or have a name such as `images` or `DCIM`. msdetect's own folders are not among them."""
+    found = []
+    for inner in sorted(folder.iterdir()):
+        with suppress(OSError):
+            if inner.name.startswith(".") or inner.name in _OWN_FOLDERS or not inner.is_dir():
+                continue
+            is_link_upwards = folder.resolve().is_relative_to(inner.resolve())
+            is_result = any((inner / name).exists() for name in _RESULT_RECORDS)
+            if not (is_link_upwards or is_result) and (_IMAGE_FOLDERS.fullmatch(inner.name) or _image_files(inner)):
+                found.append(inner)
+    return found
 
 
 def _image_files(folder: Path) -> list[Path]:

@@ -11,6 +11,7 @@ from msdetect.core.notes import Note, inform, warn
 _REASONS = {
     "format": "Its format cannot be read. Export it as a TIFF or a JPEG to count it.",
     "subfolder": "It lies in a subfolder. Give that folder to count it.",
+    "folder": "It is a subfolder. Give it too, to count its images.",
     "surface": "It is a surface model.",
     "terrain": "It is a terrain model.",
     "canopy": "It is a canopy height model.",
@@ -35,7 +36,10 @@ class LeftOut(NamedTuple):
     @classmethod
     def because(cls, kind: str, path: Path, **figures: object) -> "LeftOut":
         return cls(
-            path, Note.of(f"left-out-{kind}", _REASONS[kind], is_warning=kind in ("format", "subfolder"), **figures)
+            path,
+            Note.of(
+                f"left-out-{kind}", _REASONS[kind], is_warning=kind in ("format", "subfolder", "folder"), **figures
+            ),
         )
 
 

@@ -1,7 +1,6 @@
 """From the paths that users give to scenes: first what each path is, then opening it."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ from msdetect.core.errors import InputError, some_of
 from msdetect.core.files import PathLike
 from msdetect.core.notes import inform
 from msdetect.imagery.exports import find_exports
-from msdetect.imagery.folders import Contents, folder_contents, sort_files
+from msdetect.imagery.folders import Contents, folder_contents, sort_files, subfolders_with_images
 from msdetect.imagery.in_memory import InMemory, scene_in_memory
 from msdetect.imagery.left_out import LeftOut, note_left_out
 from msdetect.imagery.opening import BadSource, CaptureSource, FlightSource, Source, SourceBands, TileSource
@@ -21,8 +20,6 @@ from msdetect.imagery.tiles import covering_tile, group_tiles
 from msdetect.rasters.opened import OpenedFiles
 from msdetect.rasters.provenance import TAG, Provenance
 from msdetect.rasters.raster import Raster
-
-_IMAGE_FOLDERS = re.compile(r"images|photos|tiles|train|val|valid|test|DCIM|DJI_.+|\d{3}(MEDIA|FPLAN)|\d{4}SET", re.I)
 
 
 @dataclass
@@ -147,13 +144,13 @@ def _find(paths: Sequence[Path], opened: OpenedFiles) -> FoundScenes:
     _leave_out_exports(found, set(named), opened)
     if _join_tiles(found, set(named), opened):
         _leave_out_exports(found, set(named), opened)  # Those of a whole mosaic.
-    counted = {source.path for source in found.sources}
+    counted = {path for path in paths if path.is_dir()} | {file for source in found.sources for file in source.files}
     found.left_out = list({image.path: image for image in found.left_out if image.path not in counted}.values())
     return found
 
 
 def _add_folder(found: FoundScenes, folder: Path, opened: OpenedFiles) -> None:
-    """Its scenes or, if it has none, those in subfolders such as a data set's `images` or a camera's `DCIM`."""
+    """Its scenes or, if it has none, those of its subfolders."""
     try:
         contents = folder_contents(folder, opened)
     except (InputError, OSError) as error:
@@ -161,10 +158,13 @@ def _add_folder(found: FoundScenes, folder: Path, opened: OpenedFiles) -> None:
         return
     found.sources += (sources := _sources_of(contents, folder, opened))
     found.left_out += contents.left_out
-    named_so = [] if sources else [inner for inner in folder.iterdir() if _IMAGE_FOLDERS.fullmatch(inner.name)]
-    for inner in sorted(named_so):
-        if inner.is_dir() and not folder.resolve().is_relative_to(inner.resolve()):  # A link can lead back up.
+    files = [*(file for source in sources for file in source.files), *(image.path for image in contents.left_out)]
+    used = {file.relative_to(folder).parts[0] for file in files}
+    for inner in subfolders_with_images(folder):
+        if not sources:
             _add_folder(found, inner, opened)
+        elif inner.name not in used:
+            found.left_out.append(LeftOut.because("folder", inner))
 
 
 def _sources_of(contents: Contents, folder: Path, opened: OpenedFiles) -> list[Source]:

@@ -207,11 +207,10 @@ def _as_written(folder: Path, record: Record) -> Count:
         tiles = tuple(source / name for name in record.get("tiles", ()))
         count = Count(source, Grid.restored(**record["grid"]), tiles=tiles, **(outlines | about))
         if "boxes" in arrays:
-            plants = Plants(arrays["boxes"], arrays["scores"], arrays["classes"], tuple(record["classes"]))
+            plants = _stored_plants(arrays, record, "")
             count = replace(count, plants=plants, by_hand=ByHand(**record.get("by_hand", {})))
         if "model_boxes" in arrays:
-            own = arrays["model_boxes"], arrays["model_scores"], arrays["model_classes"]
-            count = replace(count, model_plants=Plants(*own, tuple(record["model_classes"])))
+            count = replace(count, model_plants=_stored_plants(arrays, record, "model_"))
         if "cells" in arrays:
             count = replace(count, count_map=CountMap(arrays["cells"], tuple(arrays["cell"].tolist())))
         coded = {details["text"]: Note(**details) for details in record.get("note_details", ())}
@@ -225,6 +224,14 @@ def _as_written(folder: Path, record: Record) -> Count:
         raise InputError(
             f"The result in {folder} is damaged ({type(error).__name__}). Count the scene again."
         ) from error
+
+
+def _stored_plants(arrays: dict[str, np.ndarray], record: Record, prefix: str) -> Plants:
+    boxes, scores, classes = (arrays[prefix + name] for name in ("boxes", "scores", "classes"))
+    names = tuple(record[f"{prefix}classes"])
+    if not names or not np.isin(classes, range(len(names))).all():
+        raise ValueError("the plants' classes have no names")
+    return Plants(boxes, scores, classes, names)
 
 
 def _record(folder: Path) -> Record:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 import shapely
 
 from msdetect.core.areas import Areas
-from msdetect.core.count import Count
+from msdetect.core.count import Count, warn_of_several_crops
 from msdetect.core.errors import InputError, explained, some_of
 from msdetect.core.files import fingerprint, numbered, one_or_many
 from msdetect.core.model import Model
@@ -227,7 +227,7 @@ class _Batch:
         except Exception as error:
             if len(self.sources) == 1:
                 raise
-            message = explained(error)
+            message = explained(error).replace(str(source.path.absolute()), str(source.path))
             self._errors[source] = message if source.path.name in message else f"{source.path}: {message}"
 
     def _attempt(self, job: _Job) -> _Counted | None:
@@ -247,6 +247,7 @@ class _Batch:
             count = field.recorded_in(count) if field else count
             corrections = gather_corrections(self.project, scene.signature, folder.path)
             count = with_corrections(self.project, count, corrections)
+            warn_of_several_crops(count)
             count = replace(count, notes=tuple(notes), details=count.details | self._files)
             record = write_count(count, folder.path, corrections)
         resume.forget()

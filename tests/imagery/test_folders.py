@@ -8,10 +8,13 @@ from collections import Counter
 import cv2
 import numpy as np
 import pytest
+import rasterio
+import rasterio.shutil
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from rasterio.vrt import WarpedVRT
 
 from msdetect.core.areas import Areas
 from msdetect.core.errors import InputError
@@ -138,6 +141,8 @@ def test_a_folder_with_no_images_gives_those_of_a_data_set_or_a_card(tmp_path):
     assert found(tmp_path) == (["DJI_0001.JPG", "a.png", "c.png"], {})
     with pytest.raises(InputError, match="3 separate images"):
         open_scene(tmp_path)
+    picture(tmp_path / "top.png")
+    assert found(tmp_path) == (["top.png"], {"DCIM": "folder", "images": "folder"})
 
 
 def test_tiles_of_one_band_take_its_name_from_theirs(tmp_path):
@@ -167,6 +172,21 @@ def test_exports_and_copies_are_left_out_but_other_pictures_are_not(tmp_path):
     assert all(any(name in note for note in notes) for name in reasons)
     named = [tmp_path / name for name in ("field.jpg", "field.tif", "corner.tif")]
     assert found(*named) == (["field.tif", "corner.tif"], {"field.jpg": "export"})
+
+
+def test_a_resampled_or_reprojected_mosaic_and_a_copied_photograph_are_exports(tmp_path):
+    with (
+        rasterio.open(cut(tmp_path / "ortho.tif")) as original,
+        WarpedVRT(original, crs="EPSG:4326", nodata=0) as warped,
+    ):
+        rasterio.shutil.copy(warped, tmp_path / "degrees.tif")
+    for name, data in (("small", FIELD), ("june", LATER)):
+        half = cv2.resize(data.transpose(1, 2, 0), (200, 150), interpolation=cv2.INTER_AREA)
+        write_raster(tmp_path / f"{name}.tif", half.transpose(2, 0, 1), pixel=0.04)
+    shutil.copy(picture(tmp_path / "IMG_1.jpg", dotted(5)[0]), tmp_path / "IMG_1 - Copy.jpg")
+    names, reasons = found(tmp_path)
+    assert set(names) - {"ortho.tif", "degrees.tif"} == {"IMG_1.jpg", "june.tif"} and len(names) == 3
+    assert list(reasons.values()) == ["export"] * 3
 
 
 def test_an_export_of_a_whole_mosaic_is_not_added_to_its_tiles(tmp_path):

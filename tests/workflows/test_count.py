@@ -14,8 +14,13 @@ import shapely
 from PIL import Image
 
 import msdetect
+from msdetect.core.areas import Areas
+from msdetect.core.count import Count, warn_of_several_crops
+from msdetect.core.grid import Grid
 from msdetect.core.metrics import match_points
 from msdetect.core.model import load_model, write_model
+from msdetect.core.notes import collect_notes
+from msdetect.core.plants import Plants
 from msdetect.core.progress import listen
 from msdetect.counting.counter import count_tiles
 from msdetect.counting.runtime import choose_device
@@ -107,6 +112,17 @@ def test_tiles_are_counted_as_their_mosaic_and_each_mosaic_keeps_its_result():
     stored = [read_count(scene["folder"]) for scene in result["scenes"]]
     assert [one.tiles for one in stored] == [tuple(map(Path.resolve, files)) for files in (north, south)]
     assert open_scene(stored[1].tiles).signature == stored[1].signature
+
+
+@pytest.mark.parametrize(
+    ("names", "chosen", "warns"),
+    [("corn soy", (), True), ("corn weed", (), False), ("corn soy", ("corn", "soy"), False)],
+)
+def test_several_classes_that_all_count_as_the_crop_are_remarked_on(names, chosen, warns):
+    plants = Plants(np.ones((2, 4)), np.ones(2), np.arange(2), tuple(names.split()))
+    with collect_notes() as notes:
+        warn_of_several_crops(Count(Path("a"), Grid(9, 9), Areas.of([]), plants, chosen_classes=chosen))
+    assert [note.code for note in notes] == ["several-crops"] * warns
 
 
 def test_a_bad_scene_is_reported_while_the_rest_finish(plots):
