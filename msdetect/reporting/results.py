@@ -27,6 +27,7 @@ from msdetect.formats.vectors import write_features
 from msdetect.imagery.pictures import encode_picture
 from msdetect.rasters.datasets import writable
 from msdetect.reporting.correction_files import edits_in_layer, read_corrections, write_corrections
+from msdetect.reporting.layer_styles import add_styles
 from msdetect.reporting.preview import preview
 from msdetect.reporting.result_folder import Record, ResultFolder, path_from
 
@@ -83,6 +84,7 @@ def write_count(count: Count, folder: Path, corrections: Corrections | None = No
             write_corrections(draft / _CORRECTIONS, corrections)
         if picture:
             (draft / "preview.jpg").write_bytes(picture.result())
+        add_styles(draft)
     return record
 
 
