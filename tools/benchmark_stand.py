@@ -60,12 +60,10 @@ def failures(first_seed: int = FIRST_SEED) -> None:
 def speed() -> None:
     """A million plants, without plots and then in 5,000."""
     count = as_count(planted(FIRST_SEED, shape=(720, 1500)).points)
-    corner, across, _, along = shapely.get_coordinates(
-        shapely.oriented_envelope(shapely.linestrings(count.plants.centres))
-    )[:4]
-    cells = np.indices((50, 100)).reshape(2, -1).T[:, None] + np.array(
-        [[0.01, 0.01], [0.99, 0.01], [0.99, 0.99], [0.01, 0.99]]
-    )
+    frame = shapely.oriented_envelope(shapely.linestrings(count.plants.centres))
+    corner, across, _, along = shapely.get_coordinates(frame)[:4]
+    square = 0.01 + 0.98 * np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+    cells = np.indices((50, 100)).reshape(2, -1).T[:, None] + square
     for plots in (None, shapely.polygons(corner + cells @ np.array([(across - corner) / 50, (along - corner) / 100]))):
         started = time.process_time()
         stand = find_stand(count, plots)
@@ -74,7 +72,7 @@ def speed() -> None:
         print(f"{task}: {seconds:.1f} s CPU, {peak:.2f} GB, {stand.missing:,} missing")
 
 
-def thinned(counts: list[Count], repeats: int = 3) -> None:
+def thinned(counts: list[Count], repeats: int = 10) -> None:
     """Take out one labelled plant in twelve. The imagery still shows them, so it is not read."""
     rng, totals, off_row = np.random.default_rng(0), np.zeros(4), []
     for count in counts:

@@ -13,6 +13,7 @@ from msdetect.core.plants import Plants
 from msdetect.field.ground import pixel_size
 from msdetect.field.plane import as_points, sample
 from msdetect.imagery.foliage import find_foliage
+from msdetect.imagery.placement import with_grid
 from msdetect.imagery.scene import Scene
 from msdetect.imagery.sources import open_scene
 
@@ -34,8 +35,9 @@ def imagery_of(count: Count) -> Scene | None:
         scene = open_scene(count.tiles or count.source, count.bands)
     except InputError:
         return None
-    is_same = scene.grid.window == count.grid.window and count.signature in (None, scene.signature)
-    return scene if is_same else None
+    is_same_grid = (scene.grid.window, scene.grid.transform) == (count.grid.window, count.grid.transform)
+    is_same = scene.signature == count.signature if count.signature else is_same_grid
+    return with_grid(scene, count.grid) if is_same else None
 
 
 @dataclass(frozen=True)

@@ -46,9 +46,8 @@ def on_open_ground(
     number, labels, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(seen, np.ones((2, 2), np.uint8)))
     widths = np.zeros(number)
     np.maximum.at(widths, labels[rows, columns], 2 * room[::step, ::step][rows, columns] / step)
-    is_long = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) > _LONG * np.minimum(
-        widths, 4 * clearance / cell / step
-    )
+    lengths = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])
+    is_long = lengths > _LONG * np.minimum(widths, 4 * clearance / cell / step)
     is_long[0] = False
     is_open = cv2.resize(is_long[labels].view(np.uint8), None, fx=step, fy=step, interpolation=cv2.INTER_NEAREST)
     away = cv2.distanceTransform(1 - (is_open[:height, :width] & (is_free == 2)), cv2.DIST_L2, 3)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from msdetect.core.errors import InputError
 from msdetect.field.blocks import Block, find_blocks
 from msdetect.field.lines import Lines
 from msdetect.field.plane import Finder, as_complex, as_points, unit
@@ -18,6 +19,7 @@ from msdetect.field.spans import Planting, Status
 from msdetect.field.strays import chance_lines, stray_ends
 from msdetect.field.tracing import trace_rows
 
+MOST_MISMATCH = 10  # A given spacing that is this many times finer than the measured one is a mistake.
 _LEAST_IN_ROWS = 0.5  # Of a block's plants. Fewer is a scatter with a few lines in it.
 _WEEDY = 0.99  # With fewer of its plants in rows than this, a block has weeds.
 _FEWEST_IN_SHARED_PLOT = 30  # Plants of a second block. Fewer are taken for strays of the plot's main block.
@@ -148,12 +150,14 @@ def _plan(field: Field, block: Block, members: np.ndarray, plots: np.ndarray | N
         return None
     row_spacing = field.row_spacing or _measured_row_spacing(lines, block.row_spacing)
     spacings, kind = find_spacings(lines.distances, lines.parcel[lines.line])
-    is_kept = ~np.isin(lines.line, chance_lines(lines, spacings[kind], row_spacing, track[lines.plant[lines.first]]))
-    lines, kind, measured = lines.only(is_kept), kind[is_kept], spacings[0]
-    for _ in range(2 if field.plots is None and len(found) < _WEEDY * len(members) else 0):
-        is_kept = ~np.isin(np.arange(len(kind)), stray_ends(lines, spacings[kind]))
-        lines, kind = lines.only(is_kept), kind[is_kept]
+    has_weedy_headlands = field.plots is None and len(found) < _WEEDY * len(members)
+    lines, kind = _without_strays(lines, spacings, kind, row_spacing, track, has_weedy_headlands)
+    measured = spacings[0]
     if given := field.plant_spacing or (field.area_per_plant and field.area_per_plant / row_spacing):
+        if given < measured / MOST_MISMATCH:
+            raise InputError(
+                f"The plants stand {measured / given:.0f} times as far apart as was given. Check the unit."
+            )
         spacings, kind = np.array([given]), 0 * kind
 
     def straightened(shapes: np.ndarray | shapely.Geometry) -> np.ndarray:
@@ -172,6 +176,18 @@ def _plan(field: Field, block: Block, members: np.ndarray, plots: np.ndarray | N
     return PlantedBlock(
         axes, planting, members[plant], track[plant], kind[order], spacings, measured, row_spacing, block.is_grid
     )
+
+
+def _without_strays(
+    lines: Lines, spacings: np.ndarray, kind: np.ndarray, row_spacing: float, track: np.ndarray, trim_ends: bool
+) -> tuple[Lines, np.ndarray]:
+    """The lines, and their plants' `kind`, without the plants that are in line only by chance."""
+    is_kept = ~np.isin(lines.line, chance_lines(lines, spacings[kind], row_spacing, track[lines.plant[lines.first]]))
+    lines, kind = lines.only(is_kept), kind[is_kept]
+    for _ in range(2 if trim_ends else 0):  # A row's end may have two weeds beyond it.
+        is_kept = ~np.isin(np.arange(len(kind)), stray_ends(lines, spacings[kind]))
+        lines, kind = lines.only(is_kept), kind[is_kept]
+    return lines, kind
 
 
 def _measured_row_spacing(lines: Lines, rough: float) -> float:

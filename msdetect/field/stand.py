@@ -11,11 +11,20 @@ from msdetect.core.errors import InputError
 from msdetect.core.lengths import Length
 from msdetect.core.notes import collect_notes, inform, warn
 from msdetect.field.appearance import imagery_of
+from msdetect.field.blocks import find_row_spacing
 from msdetect.field.ground import SQUARE_METRES, on_grid, pixel_size
 from msdetect.field.occupancy import check_places, doubt_open_ground
 from msdetect.field.open_ground import beyond_headlands
 from msdetect.field.plane import as_complex, as_points, spatial_order
-from msdetect.field.planting import Field, Places, PlantedBlock, list_places, plan_blocks, stretch_to_numbers
+from msdetect.field.planting import (
+    MOST_MISMATCH,
+    Field,
+    Places,
+    PlantedBlock,
+    list_places,
+    plan_blocks,
+    stretch_to_numbers,
+)
 from msdetect.field.plots import Plots, check_plots
 from msdetect.field.spans import Status
 from msdetect.field.stand_map import Stand, spacing_indices
@@ -68,6 +77,7 @@ def find_stand(
             plots = check_plots(as_areas(plots), count.grid)
         numbers = _numbers_planted(planted, plots)
         field, members = _field(count, plots, sown, *spacings, density)
+        _check_row_spacing(field)
         stand = Stand.without_rows(count, members)
         if blocks := plan_blocks(field):
             places = _places(blocks, field, bare_ground, numbers, imagery_of(count) if imagery else None)
@@ -104,6 +114,21 @@ def _spacing(count: Count, given: str | float | None, option: str) -> float | No
     return length.value
 
 
+def _check_row_spacing(field: Field) -> None:
+    """Rows are traced at the spacing given, so a wrong one would spoil every figure."""
+    if field.row_spacing is None or (measured := find_row_spacing(as_points(field.plants))) is None:
+        return
+    ratio = measured / field.row_spacing
+    if not 1 / MOST_MISMATCH < ratio < MOST_MISMATCH:
+        raise InputError(f"The rows lie {ratio:.2g} times as far apart as --row-spacing says. Check its unit.")
+    if not 0.75 < ratio < 1.33:
+        warn(
+            "row-spacing-differs",
+            "The rows seem to lie {ratio:.2f} times as far apart as was given. Check --row-spacing, or leave it out.",
+            ratio=ratio,
+        )
+
+
 def _check_density(count: Count, density: float | None) -> None:
     if density is not None and not 10 <= density <= 1e7:
         raise InputError(f"No crop is planted at {density:g} plants per hectare. Check the target density's unit.")
@@ -117,7 +142,8 @@ def _numbers_planted(planted: int | np.ndarray | None, plots: Plots | None) -> n
     if planted is None:
         return None
     numbers = np.array(planted, float, ndmin=1)
-    if numbers.shape not in ((1,), (len(plots or "1"),)) or np.any(numbers < 0) or np.isinf(numbers).any():
+    is_one_each = plots is not None and numbers.shape == (len(plots),)
+    if not (numbers.shape == (1,) or is_one_each) or np.any(numbers < 0) or np.isinf(numbers).any():
         raise InputError("The number planted cannot be used. Give one number for the field, or one for each plot.")
     return None if np.isnan(numbers).all() else numbers
 

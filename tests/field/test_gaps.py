@@ -166,10 +166,25 @@ def test_gaps_are_counted_at_the_spacing_given(given):
     assert (stand.missing, codes(stand)) == (20 * 59, {"spacing-differs"})
 
 
-@pytest.mark.parametrize("bad", [{"plant_spacing": 76}, {"density": 3}, {"planted": [1, 2]}, {"bare_ground": "dead"}])
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"plant_spacing": 76},
+        {"plant_spacing": "5mm"},
+        {"row_spacing": 0.01},
+        {"density": 3},
+        {"planted": [1, 2]},
+        {"bare_ground": "dead"},
+    ],
+)
 def test_impossible_options_are_refused(bad):
     with pytest.raises(InputError):
         stand_in(FIELD, **bad)
+
+
+def test_a_row_spacing_that_the_plants_contradict_is_noted():
+    assert not codes(stand_in(FIELD, row_spacing=1))
+    assert "row-spacing-differs" in codes(stand_in(FIELD, row_spacing=0.5))
 
 
 def test_weeds_of_their_own_class_fill_no_gaps():
