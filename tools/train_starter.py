@@ -3,6 +3,11 @@
 python tools/train_starter.py msdetect/starter.msd better.msd
 
 A step takes about 0.2 s on one core. An interrupted run goes on where it stopped.
+
+starter.msd began with 3,776 steps of 128 crops of 160 pixels, from random weights, on a GPU. Four runs of this tool
+followed, 6,497 steps on 5,800 scenes in all: three at the default rate, on earlier versions of the random scenes, and
+the last with `--steps 2568 --scenes 1200 --rate 0.002`. starter-slim.msd took the layers that it shares with the GPU
+run's network, and 1,800 steps of 32 crops of 96 pixels on that run's kind of scenes.
 """
 
 import argparse
@@ -17,13 +22,11 @@ from msdetect.core.bands import COLOUR, NARROW
 from msdetect.core.model import WEIGHTS, Card, Model, load_model, write_model
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
-from msdetect.counting.torch_runtime import TorchRuntime
 from msdetect.imagery.brightness import Tones
 from msdetect.imagery.scene import Pixels
 from msdetect.networks.weights import restore, serialise
 from msdetect.simulation.variety import random_scene
 from msdetect.training.augment import Augmenter
-from msdetect.training.calibration import calibrate_detector
 from msdetect.training.crops import Cropper
 from msdetect.training.loop import fit
 from msdetect.training.recipe import Recipe
@@ -40,7 +43,7 @@ RECIPE = Recipe(batch=24, crop=128, rate=3e-3, zoom=1.2, jitter=1.1, near_plants
 SIDE = 320  # Of a scene, in pixels.
 FIRST_SEED = 1_000_000  # Far from any seed that a test or benchmark uses.
 PLANT_PIXELS = (19.0, 21.0)  # The size to which `count --model starter` brings plants.
-HELD_OUT = 100  # Scenes on which the thresholds are chosen.
+CONFIDENCE, IOU = 0.17, 0.3  # Chosen on real crops. Thresholds fitted to simulated scenes count too many.
 CLOSE_UP_EVERY = 23  # One scene in so many is far too close and has no labels, so that a leaf is not taken for a plant.
 
 
@@ -67,8 +70,7 @@ def main() -> None:
     recipe = replace(RECIPE, arch=start.card.arch, steps=options.steps, minutes=options.minutes, rate=options.rate)
     scenes_before, steps_before = (int(start.card.training[key]) for key in ("scenes", "steps"))
 
-    first = FIRST_SEED + scenes_before + HELD_OUT  # Every run gets scenes that the model has not seen.
-    held_out = list(ordered_map(simulated_sample, range(FIRST_SEED, FIRST_SEED + HELD_OUT)))
+    first = FIRST_SEED + scenes_before  # Every run gets scenes that the model has not seen.
     samples = list(ordered_map(simulated_sample, range(first, first + options.scenes)))
     device = "cuda" if torch.cuda.is_available() else "cpu"
     network = restore(start).to(device)
@@ -77,10 +79,10 @@ def main() -> None:
     with running():
         run = fit(network, crops, recipe, seed=steps_before, state=state)
 
-    card = calibrate_detector(Card(arch=recipe.arch, bands=BANDS), TorchRuntime(network), held_out)
-    print(f"{run.steps} steps. On held-out simulated scenes: {card.validation}")
     history = {"data": "simulated crops", "scenes": scenes_before + len(samples), "steps": steps_before + run.steps}
-    card = card.with_changes(validation=None, typical_score=None, plant_pixels=PLANT_PIXELS, training=history)
+    card = Card(
+        arch=recipe.arch, bands=BANDS, plant_pixels=PLANT_PIXELS, confidence=CONFIDENCE, iou=IOU, training=history
+    )
     write_model(Model("starter", card, {WEIGHTS: serialise(network, half=True)}), options.output)
     state.unlink(missing_ok=True)
 
