@@ -1,12 +1,11 @@
 """Which row of a user's table belongs to each plot."""
 
-import re
 from collections import Counter
 
 from msdetect.core.errors import InputError, listed
 from msdetect.core.notes import warn
 from msdetect.field.plots import ID_COLUMNS, Plots
-from msdetect.formats.tables import Table, find_heading, folded, matching_headings
+from msdetect.formats.tables import Table, find_heading, matching_headings, spreadsheet_form
 
 
 def id_heading(table: Table, plots: Plots) -> str:
@@ -34,8 +33,8 @@ def rows_of_plots(table: Table, plots: Plots) -> dict[int, int]:
 
 
 def _plots_named(table: Table, heading: str, plots: Plots) -> int:
-    names = set(map(_spreadsheet_form, _plot_names(plots, heading)))
-    return len(names.intersection(map(_spreadsheet_form, table.columns[heading])))
+    names = set(map(spreadsheet_form, _plot_names(plots, heading)))
+    return len(names.intersection(map(spreadsheet_form, table.columns[heading])))
 
 
 def _plot_names(plots: Plots, heading: str) -> list[str]:
@@ -46,12 +45,12 @@ def _plot_names(plots: Plots, heading: str) -> list[str]:
 
 def _rows(table: Table, id_column: str, names: list[str]) -> dict[int, int]:
     exact = {name.strip(): plot for plot, name in enumerate(names)}
-    loose = {_spreadsheet_form(name): plot for name, plot in exact.items()}
-    alike = Counter(map(_spreadsheet_form, exact))
+    loose = {spreadsheet_form(name): plot for name, plot in exact.items()}
+    alike = Counter(map(spreadsheet_form, exact))
     lines: dict[int, int] = {}
     unknown = []
     for index, cell in enumerate(table.columns[id_column]):
-        key, where = _spreadsheet_form(cell), f"{table.path}, line {table.lines[index]}"
+        key, where = spreadsheet_form(cell), f"{table.path}, line {table.lines[index]}"
         if cell not in exact and alike[key] > 1:
             raise InputError(f"{where}: {cell!r} could be several plots. Type its identifier exactly, as text.")
         if (plot := exact.get(cell, loose.get(key))) is None:
@@ -66,9 +65,3 @@ def _rows(table: Table, id_column: str, names: list[str]) -> dict[int, int]:
             plots=listed([*filter(None, unknown)]),
         )
     return lines
-
-
-def _spreadsheet_form(name: str) -> str:
-    """Spreadsheets turn 007 into 7 or 7.0, and people vary case and spaces."""
-    number = re.fullmatch(r"'?0*(\d+)([.,]0{1,2})?", name)
-    return number[1] if number else folded(name)

@@ -204,6 +204,12 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def spreadsheet_form(name: str) -> str:
+    """Like `folded`, and the same for 007, 7 and 7.0, which spreadsheets turn into each other."""
+    number = re.fullmatch(r"'?0*(\d+)([.,]0{1,2})?", name)
+    return number[1] if number else folded(name)
+
+
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell)) and not _DATE.fullmatch(cell)
 

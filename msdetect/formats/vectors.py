@@ -153,6 +153,8 @@ def enclosed_ground(shape: shapely.Geometry | None) -> shapely.Geometry | None:
     if isinstance(shape, shapely.Polygon | shapely.MultiPolygon) and shape.is_valid:
         return shape
     pieces = []
+    if isinstance(shape, shapely.MultiLineString):  # CAD programs draw each side by itself.
+        shape = shapely.line_merge(shape)
     for part in shapely.get_parts(shapely.get_parts(shape)):
         if part.geom_type == "LineString" and len(part.coords) > 3:
             is_closed = shapely.distance(*shapely.get_point(part, [0, -1])) <= _SLIP * part.length

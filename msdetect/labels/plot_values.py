@@ -1,11 +1,12 @@
 """A table with a line for each plot image: traits, or counts made by hand."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import PathLike
-from msdetect.formats.tables import Table, folded, matching_headings, read_table
+from msdetect.formats.tables import Table, folded, matching_headings, read_table, spreadsheet_form
 from msdetect.labels.tabular import IMAGE_COLUMNS
 
 
@@ -24,8 +25,10 @@ def plot_values(path: PathLike, column: str, scenes: Sequence[Path]) -> dict[Pat
 def rows_of_images(table: Table, scenes: Sequence[Path]) -> tuple[str, dict[Path, int]]:
     """The column that names the most of the scenes, with or without the file's suffix, and each scene's row."""
     named = {folded(name): scene for scene in scenes for name in (scene.resolve().name, scene.resolve().stem)}
+    alike = Counter(spreadsheet_form(scene.resolve().stem) for scene in scenes)
+    loose = {spreadsheet_form(name): scene for name, scene in named.items() if alike[spreadsheet_form(name)] == 1}
     found = {
-        heading: [named.get(folded(PureWindowsPath(cell).name)) for cell in cells]
+        heading: [named.get(folded(PureWindowsPath(cell).name)) or loose.get(spreadsheet_form(cell)) for cell in cells]
         for heading, cells in table.columns.items()
     }
     hits = {heading: len(set(column) - {None}) for heading, column in found.items()}

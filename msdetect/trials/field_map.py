@@ -13,7 +13,10 @@ from msdetect.field.plots import ID_COLUMNS
 from msdetect.formats.tables import Table, find_heading, read_table
 
 # Headings for the row and the column. Breeders who write "range" for a row of plots often write "row" for a column.
-_HEADINGS = (("row", "column"), ("row", "col"), *(("range", name) for name in ("column", "col", "pass", "row")))
+_HEADINGS = (
+    *(("row", "column"), ("row", "col"), ("row_number", "col_number"), ("行", "列"), ("行号", "列号")),
+    *(("range", name) for name in ("column", "col", "pass", "row")),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +27,7 @@ class FieldMap:
 
 def read_field_map(path: PathLike) -> FieldMap:
     """Read a table that has a line for each plot, with its row and column from 1."""
-    table = read_table(path, expect=("row", "range"))
+    table = read_table(path, expect=[row for row, _ in _HEADINGS])
     headings = _place_headings(list(table.columns)) or [table.heading(name) for name in _HEADINGS[0]]
     line_at: dict[tuple[int, int], int] = {}
     for index, (row, column) in enumerate(zip(*(table.numbers(heading) for heading in headings))):

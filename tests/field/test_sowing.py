@@ -142,3 +142,10 @@ def test_a_trait_named_in_every_row_is_not_the_header(tmp_path):
     (tmp_path / "sown.csv").write_text("plot,trait,value\nA,seeds,50\nB,seeds,60\n", encoding="utf-8")
     with pytest.raises(InputError, match="Its columns are plot, trait, value"):
         read_sowing(tmp_path / "sown.csv", plots_named("A", "B"))
+
+
+@pytest.mark.parametrize(("names", "seeds"), [(["007", "8"], [50, 60]), (["007", "7", "8"], [np.nan, 50, 60])])
+def test_an_image_is_found_by_a_number_that_lost_its_zeros(tmp_path, names, seeds):
+    (tmp_path / "sown.csv").write_text("plot,seeds\n7,50\n8,60\n", encoding="utf-8")
+    images = [tmp_path / f"{name}.jpg" for name in names]
+    np.testing.assert_equal(read_sowing_of_images(tmp_path / "sown.csv", images).seeds, seeds)

@@ -100,6 +100,7 @@ def test_corners_in_the_wrong_order_give_the_whole_plot(tmp_path):
     [
         "LINESTRING (0 0, 10 0, 10 10, 0 10, 0 0)",
         "MULTILINESTRING ((0 0, 10 0, 10 10, 0 10, 0 0.1))",
+        "MULTILINESTRING ((0 0, 10 0), (10 10, 10 0), (10 10, 0 10), (0 10, 0 0))",
         "GEOMETRYCOLLECTION (POLYGON ((0 0, 10 0, 10 10, 0 10, 0 0)), POINT (5 5))",
         "POLYGON ((0 0, 10 0, 10 10.2, 10.2 10, 0 10, 0 0))",
     ],

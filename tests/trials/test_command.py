@@ -53,7 +53,7 @@ def test_the_margin_is_in_metres_whatever_the_crs(tmp_path):
     assert [(right - left) / 0.001, (top - bottom) / 0.0005] == pytest.approx([45.8 / 55.8, 45.7 / 55.7], abs=0.001)
 
 
-@pytest.mark.parametrize("headings", ["Row;Col", "Range;Row"])
+@pytest.mark.parametrize("headings", ["行;列", "Row;Col", "Range;Row"])
 def test_a_field_map_names_the_plots(tmp_path, headings):
     (table := tmp_path / "map.csv").write_text(f"{headings};Plot;Variety\n2;3;007;Blé\n1;2;102;Orge\n", "utf-8")
     result = msdetect.plots(**GRID, field_map=table, output=tmp_path / "plots.gpkg")
