@@ -89,7 +89,7 @@ class Recipe:
 
 # For a network that already finds plants. Longer runs and higher rates learn more of the labels' mistakes.
 FIELD = Recipe(
-    arch="yolov8n", steps=360, fewest_steps=40, enough_epochs=30, minutes=1.0, batch=24, rate=1e-3, is_fine_tuning=True
+    arch="yolov8n", steps=360, fewest_steps=40, enough_epochs=60, minutes=1.0, batch=24, rate=1e-3, is_fine_tuning=True
 )
 CORRECTING = replace(FIELD, steps=80, fewest_steps=80, batch=16, near_plants=0.7)
 FEW_LABELS = 1500
