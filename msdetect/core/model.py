@@ -208,9 +208,6 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
         raise InputError(f"{path} is not a whole msdetect model ({error}). {remedy}.") from error
 
 
-read_model = load_model
-
-
 def _read_part(archive: zipfile.ZipFile, name: str) -> bytes:
     entry = archive.getinfo(name)
     if entry.file_size > _MAX_BYTES[name] or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):

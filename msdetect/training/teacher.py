@@ -82,7 +82,7 @@ def _detect(sample: Sample, view: View, card: Card, runtime: Runtime) -> Plants:
     size = np.array(sample.valid.shape[::-1])
     zoomed = np.maximum(np.round(size * view.zoom), 1).astype(int)
     data = np.stack([cv2.resize(plane, zoomed) for plane in (_balanced(sample) if view.is_balanced else sample.data)])
-    (rows,) = runtime.detect([network_input(np.flip(data, [2 - axis for axis in view.flips]))], card)
+    (rows,) = runtime.detect([network_input(np.flip(data, tuple(2 - axis for axis in view.flips)))], card)
     rows[:, :4] *= np.tile(size / zoomed, 2)
     for axis in view.flips:
         rows[:, [axis, axis + 2]] = size[axis] - rows[:, [axis + 2, axis]]
