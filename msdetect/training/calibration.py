@@ -26,8 +26,8 @@ from msdetect.training.samples import Sample, network_input
 CONFIDENCES = np.arange(FAINTEST, 0.9, 0.005).round(3)
 IOUS = (0.1, 0.2, 0.3, 0.4, 0.45, 0.5, 0.6, 0.7)
 _DENSITY_WEIGHTS = (0.0, 0.5, 0.8)
-USUAL_DENSITY_WEIGHT = 0.5
-_USUAL_CONFIDENCE, _USUAL_RULE = 0.3, (0.45, USUAL_DENSITY_WEIGHT)  # A rule is an IoU and a density weight.
+USUAL_IOU, USUAL_DENSITY_WEIGHT = 0.45, 0.5
+_USUAL_CONFIDENCE, _USUAL_RULE = 0.3, (USUAL_IOU, USUAL_DENSITY_WEIGHT)  # A rule is an IoU and a density weight.
 MATCH_RADIUS = 0.6  # Of the plants' typical size.
 _FOLDS = 10
 _MOST_DESCRIBED, _MOST_LOOKED_AT = 60, 16

@@ -25,7 +25,7 @@ _OPAQUE = (0.25, 0.65)  # From the ground's colour to that of the plants' centre
 def with_pairs(samples: Sequence[Sample], seed: int) -> list[Sample]:
     """The samples with extra pairs of plants, if the crop is unevenly spaced on open ground; else as they are."""
     planted = [sample for sample in samples if len(sample.plants) > 3]
-    if not planted or _unevenness(planted) < _UNEVEN:
+    if not is_unevenly_spaced(planted):
         return list(samples)
     ground = np.hstack([sample.data[:, ::5, ::5][:, sample.valid[::5, ::5]] for sample in planted]).T.astype(float)
     centres = np.hstack([sample.data[:, *_pixels_of(sample)] for sample in planted]).T.astype(float)
@@ -44,9 +44,11 @@ def with_pairs(samples: Sequence[Sample], seed: int) -> list[Sample]:
     ]
 
 
-def _unevenness(samples: Sequence[Sample]) -> float:
-    spacings = (np.log(_nearest(sample.plants)[0] + 1e-3) for sample in samples)
-    return float(np.abs(np.concatenate([spacing - np.median(spacing) for spacing in spacings])).mean())
+def is_unevenly_spaced(samples: Sequence[Sample]) -> bool:
+    """Whether the plants are spaced as a drill leaves them, rather than as transplants or trees are."""
+    spacings = [np.log(_nearest(sample.plants)[0] + 1e-3) for sample in samples if len(sample.plants) > 3]
+    departures = [np.abs(spacing - np.median(spacing)) for spacing in spacings]
+    return bool(departures and np.concatenate(departures).mean() >= _UNEVEN)
 
 
 def _nearest(plants: Plants) -> tuple[np.ndarray, np.ndarray]:

@@ -15,21 +15,24 @@ from msdetect.core.parallel import in_background
 from msdetect.core.plants import Plants
 from msdetect.counting.job_scale import with_plant_size, with_shared_scale
 from msdetect.counting.runtime import choose_device, open_runtime
-from msdetect.counting.scale import MAX_SCALE, Regions
+from msdetect.counting.scale import MAX_SCALE, Regions, typical_size
 from msdetect.counting.starter import starter_for
 from msdetect.imagery.scene import Scene
-from msdetect.training.calibration import CONFIDENCES, counts_by_confidence, with_plants_found
+from msdetect.training.calibration import CONFIDENCES, USUAL_IOU, counts_by_confidence, with_plants_found
+from msdetect.training.pairs import is_unevenly_spaced
 from msdetect.training.recipe import FIELD
 from msdetect.training.samples import Sample, sample_ground
 from msdetect.training.teacher import NEAR_VIEWS, WIDE_VIEWS, teach
 
 _SAMPLE_PIXELS, _FEWEST_PIXELS = 4e6, 0.5e6  # Working pixels that are learnt from; fewer in under a minute.
-_ENLARGEMENT = 1.25  # A model that knows the crop parts touching plants better a little above the starter's scale.
-_FEWEST_PLANTS = 20
-_SURE, _VERY_SURE = 0.3, 0.5  # Scores that the starter gives to few things, and to nothing, but plants.
-_LEAST_MEDIAN = 0.23  # On bare ground the best of what it finds, clods and straw, score less.
+_ENLARGEMENT = 1.6  # The starter is surest of small plants, but touching ones are parted better when larger.
 _LEAST_CONFIDENCE = 0.3
-_MOST_GROWTH = 1.02  # Of the number of plants, for the touching pairs that the starter takes for one.
+# How far learning may raise the number of plants. In a drilled crop the starter takes touching pairs for one.
+_GROWTH, _DRILLED_GROWTH = 1.01, 1.06
+_SURE, _VERY_SURE = 0.3, 0.5  # Scores that the starter gives to few things, and to nothing, but plants.
+# On bare ground it finds clods and straw. They score less than a crop does, or are only specks in the imagery.
+_LEAST_MEDIAN, _FEWEST_PIXELS_ACROSS = 0.25, 4.5
+_FEWEST_SURE = 20
 _FINISHING_SECONDS = 4  # After each round, for making a graph and looking at the sample with it.
 _SECONDS_FOR_TWO_ROUNDS, _PLANTS_FOR_TWO_ROUNDS = 30, 100
 
@@ -65,10 +68,13 @@ def learn_field(
     samples = teach(samples, card, open_runtime(starter, device), WIDE_VIEWS) if samples else []
     plants = Plants.join([sample.plants for sample in samples])
     loading.result()
-    if np.count_nonzero(plants.scores >= _SURE) < _FEWEST_PLANTS or np.median(plants.scores) < _LEAST_MEDIAN:
-        return _unlearnt(starter, scenes, plants)
+    if not _look_like_a_crop(plants, card):
+        return _unlearnt(card, starter, is_bare=True)
+    if np.count_nonzero(plants.scores >= _SURE) < _FEWEST_SURE:
+        return _unlearnt(card, starter, is_bare=False)
     inform("learning-field", "Learning this field from {plants:,} plants that the starter found.", plants=len(plants))
-    card = card.with_changes(is_auto=True, density_weight=0)  # So short a run leaves the density map too rough.
+    # So short a run leaves the density map too rough to have a say.
+    card = card.with_changes(is_auto=True, density_weight=0, iou=USUAL_IOU)
     return _learnt(starter, card, samples, deadline, seed, device)
 
 
@@ -81,21 +87,20 @@ def _learnt(starter: Model, card: Card, samples: list[Sample], deadline: float, 
     from msdetect.training.fine_tuning import fine_tune
 
     model, steps, plants = starter, 0, sum(len(sample.plants) for sample in samples)
+    most = round(plants * (_DRILLED_GROWTH if is_unevenly_spaced(samples) else _GROWTH))
     has_time = deadline - time.monotonic() >= _SECONDS_FOR_TWO_ROUNDS
     rounds = 2 if has_time and plants >= _PLANTS_FOR_TWO_ROUNDS else 1
     for done in range(rounds):
         if done:
-            samples = _surest(teach(samples, card, open_runtime(model, device), NEAR_VIEWS), plants)
+            samples = _surest(teach(samples, card, open_runtime(model, device), NEAR_VIEWS), most)
         end = time.monotonic() + (deadline - time.monotonic()) / (rounds - done) - _FINISHING_SECONDS
         stage = f"Learning the field, round {done + 1} of {rounds}"
         model = fine_tune(model, card, samples, FIELD.part(1 / rounds).until(end), seed + done, device, stage)
         steps += int(model.card.training["steps"])
     runtime = open_runtime(model, device)
-    too_low = CONFIDENCES[counts_by_confidence(card, runtime, samples) > _MOST_GROWTH * plants]
-    card = model.card.with_changes(
-        confidence=max(_LEAST_CONFIDENCE, CONFIDENCES[min(len(too_low), len(CONFIDENCES) - 1)])
-    )
-    card = with_plants_found(card, runtime, samples)
+    counts = counts_by_confidence(card, runtime, samples)
+    confidence = CONFIDENCES[(counts <= most) & (CONFIDENCES >= _LEAST_CONFIDENCE)].min(initial=CONFIDENCES[-1])
+    card = with_plants_found(model.card.with_changes(confidence=confidence), runtime, samples)
     return Model("auto", card.with_changes(training=card.training | {"steps": steps}), model.parts)
 
 
@@ -117,10 +122,18 @@ def _at_learning_scale(card: Card, scenes: Sequence[Scene], enlargement: float) 
     )
 
 
-def _unlearnt(starter: Model, scenes: Sequence[Scene], plants: Plants) -> Model:
-    """The starter as it is, for a few clear plants. Otherwise it counts only what it is very sure of."""
-    card = _at_learning_scale(starter.card, scenes, 1).with_changes(is_auto=True, training={"steps": 0})
-    if not len(plants) or np.median(plants.scores) < _SURE:
+def _look_like_a_crop(plants: Plants, card: Card) -> bool:
+    if not len(plants):
+        return False
+    return bool(
+        np.median(plants.scores) >= _LEAST_MEDIAN and typical_size(plants) / card.scale >= _FEWEST_PIXELS_ACROSS
+    )
+
+
+def _unlearnt(card: Card, starter: Model, is_bare: bool) -> Model:
+    """The starter at the card's scales. On what may be bare ground, it counts only what it is very sure of."""
+    card = card.with_changes(is_auto=True, training={"steps": 0})
+    if is_bare:
         scales = {scene: min(scale, 1) for scene, scale in card.scales.items()}  # Enlarged, grit looks like plants.
         card = card.with_changes(confidence=_VERY_SURE, density_weight=0, scales=scales)
     return replace(starter, name="auto", card=card)

@@ -15,7 +15,6 @@ from scipy.stats import multivariate_normal
 from msdetect.core.plants import Plants
 
 USUAL_SCORE = 0.2  # The fit starts from this threshold, which also decides where there are not two groups.
-_LEAST_SCORE = 0.1  # However well it is placed.
 _FEWEST_DETECTIONS = 30
 _NEIGHBOURS = 24
 _FARTHEST = 0.85  # Distances are cut off at this quantile. Beyond it they reach other rows, and say nothing more.
@@ -33,7 +32,7 @@ def is_crop(found: Sequence[Plants]) -> list[np.ndarray]:
     if np.isfinite(distances).sum() >= _FEWEST_DETECTIONS:
         grouped = _crop_probability(distances, scores) > 0.5
         if 0 < grouped.mean() < 1 and _look_false(distances[~grouped], scores[~grouped]):
-            chosen = grouped & (scores >= _LEAST_SCORE)
+            chosen = grouped
     return np.split(chosen, np.cumsum([len(plants) for plants in found])[:-1])
 
 
@@ -54,9 +53,10 @@ def _crop_probability(distances: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Expectation-maximisation, starting from the scores alone."""
     farthest = min(np.quantile(distances, _FARTHEST, method="lower"), distances[np.isfinite(distances)].max())
     points = np.column_stack([np.log(np.maximum(np.minimum(distances, farthest), 2)), np.sqrt(scores)])
-    probability = expit(4 * np.log(scores / USUAL_SCORE))
+    prior = np.log(scores / USUAL_SCORE)  # In log odds. Without it the fit may settle on a split among sure plants.
+    probability = expit(4 * prior)
     for _ in range(_ITERATIONS):
-        probability = expit(_log_density(points, probability) - _log_density(points, 1 - probability))
+        probability = expit(prior + _log_density(points, probability) - _log_density(points, 1 - probability))
     return probability
 
 

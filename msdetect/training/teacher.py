@@ -14,6 +14,7 @@ from msdetect.core.progress import track
 from msdetect.counting.boxes import FAINTEST, as_plants, on_ground
 from msdetect.counting.runtime import Runtime
 from msdetect.imagery.brightness import FILL
+from msdetect.training.calibration import USUAL_IOU
 from msdetect.training.samples import Sample, network_input
 from msdetect.training.spacing import is_crop
 
@@ -51,7 +52,7 @@ def teach(samples: Sequence[Sample], card: Card, runtime: Runtime, views: Sequen
 
 def candidates_in(samples: Sequence[Sample], card: Card, runtime: Runtime, views: Sequence[View]) -> list[Plants]:
     """In each sample, everything that may be a plant."""
-    faint = card.with_changes(confidence=FAINTEST, density_weight=0, int8_gain=1)
+    faint = card.with_changes(confidence=FAINTEST, iou=USUAL_IOU, density_weight=0, int8_gain=1)
     jobs = [(sample, view) for sample in samples for view in views]
     seen = ordered_map(lambda job: _detect(*job, faint, runtime), jobs, runtime.workers)
     found = list(track(seen, "Looking for plants", len(jobs)))
