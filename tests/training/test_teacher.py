@@ -19,17 +19,17 @@ def sample_of(data, points=()):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_leaves_between_plants_are_dropped_even_where_they_outscore_some_plants(seed):
+def test_spacing_parts_plants_from_leaves_better_than_any_threshold(seed):
     rng = np.random.default_rng(seed)
-    plants = Plants.from_centres(LATTICE + rng.normal(0, 2, LATTICE.shape), scores=rng.uniform(0.25, 0.7, len(LATTICE)))
+    plants = Plants.from_centres(LATTICE + rng.normal(0, 2, LATTICE.shape), scores=rng.uniform(0.15, 0.7, len(LATTICE)))
     hosts = np.repeat(np.arange(len(plants)), 2)
     offsets = rng.uniform(8, 18, len(hosts)) * np.exp(1j * rng.uniform(0, 7, len(hosts)))
     places = plants.centres[hosts] + np.column_stack([offsets.real, offsets.imag])
-    leaves = Plants.from_centres(places, scores=plants.scores[hosts] * rng.uniform(0.25, 0.7, len(hosts)))
-    assert np.mean(leaves.scores > 0.2) > 0.45
-    (kept,) = is_crop([Plants.join([plants, leaves])])
-    assert kept[: len(plants)].mean() > 0.98
-    assert kept[len(plants) :].mean() < 0.2
+    leaves = Plants.from_centres(places, scores=plants.scores[hosts] * rng.uniform(0.2, 0.55, len(hosts)))
+    found = Plants.join([plants, leaves])
+    is_plant, (kept,) = np.arange(len(found)) < len(plants), is_crop([found])
+    by_the_best_threshold = min(np.sum((found.scores >= score) != is_plant) for score in found.scores)
+    assert np.sum(kept != is_plant) < 0.5 * by_the_best_threshold
 
 
 @pytest.mark.parametrize("seed", range(5))
