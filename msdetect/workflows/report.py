@@ -16,7 +16,7 @@ from msdetect.core.grid import LONGITUDE_LATITUDE
 from msdetect.core.notes import Note, collect_notes
 from msdetect.core.progress import advance, track
 from msdetect.core.project import Project
-from msdetect.field.ground import known_crs, within
+from msdetect.field.ground import known_crs, with_boundary
 from msdetect.field.scouting import Scouting, is_one_field, is_placed_photograph, scout
 from msdetect.formats.shapes import as_areas
 from msdetect.options.report import ReportOptions
@@ -97,7 +97,7 @@ def _read(paths: list[Path], plots: Areas | None, boundary: Areas | None, option
         results = touching(results, areas) if areas is not None and len(results) > 1 else results
     if boundary is None or (len(results) > 1 and all(is_placed_photograph(one.count) for one in results)):
         return results  # GPS is too rough to cut a photograph by, so scouting applies the boundary itself.
-    return [replace(one, count=within(one.count, boundary)) for one in results]
+    return [replace(one, count=with_boundary(one.count, boundary)) for one in results]
 
 
 def _latest(paths: list[Path], name: str) -> list[Path]:
