@@ -48,6 +48,10 @@ class LabelledScene:
         whole = shapely.box(*self.scene.grid.window)
         return whole if self.labels.complete is None else self.labels.complete.union() & whole
 
+    def layer_labels(self) -> Labels:
+        """The labels for a GIS layer, which states their ground. Nodata is no part of that."""
+        return replace(self.labels, complete=areas_of(self.ground & valid_ground(self.scene).union()))
+
 
 class Imagery(NamedTuple):
     labelled: list[LabelledScene]
@@ -114,9 +118,7 @@ def convert_labels(
             write_json(draft / "annotations.json", coco_document(entries))
         else:
             for stem, image, entry in zip(stems, images, found):
-                labels = entry.labels
-                if format == "geojson":  # A layer states its ground, and nodata is not ground.
-                    labels = replace(labels, complete=areas_of(entry.ground & valid_ground(entry.scene).union()))
+                labels = entry.layer_labels() if format == "geojson" else entry.labels
                 write_labels(draft / f"{stem}{FORMATS[format]}", labels, entry.scene.grid, image, format)
     return sorted(folder.iterdir())
 

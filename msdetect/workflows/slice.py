@@ -62,7 +62,7 @@ def slice(options: SliceOptions) -> SliceResult:
     if output.is_file() or output.resolve() in {file.resolve().parent for file in source.files}:
         raise InputError(f"{output} is a file, or holds the scene itself. Give -o a folder of its own.")
     chosen = source.resolve(band_set(options.bands)) if options.bands else None
-    labels = _labels(source, options.source_bands, options.classes, is_needed=format == ULTRALYTICS)
+    labels = _labels(source, options.source_bands, options.classes, format)
     slicer = Slicer(source, labels, format, chosen, output, name_prefix(source, output))
     if options.plots is None:
         cuts = _tile_cuts(slicer, options.tile)
@@ -91,17 +91,17 @@ def slice(options: SliceOptions) -> SliceResult:
 
 
 def _labels(
-    scene: Scene, source_bands: str | Sequence[str] | None, classes: str | Sequence[str] | None, is_needed: bool
+    scene: Scene, source_bands: str | Sequence[str] | None, classes: str | Sequence[str] | None, format: str
 ) -> Labels | None:
+    is_needed = format == ULTRALYTICS
     try:
         found = find_labelled([scene.path], source_bands, classes)
     except NoLabels:
         if is_needed:
             raise
         return None
-    labels = next(
-        (item.labels for item in found if (item.scene.files, item.scene.grid) == (scene.files, scene.grid)), None
-    )
+    item = next((item for item in found if (item.scene.files, item.scene.grid) == (scene.files, scene.grid)), None)
+    labels = None if item is None else item.layer_labels() if format == "geojson" else item.labels
     if labels is None and is_needed:
         raise NoLabels(f"The labels near {scene.path} are of other scenes. Label it first, with `msdetect label`.")
     if labels and is_needed and (is_point := labels.plants.is_point).any():

@@ -162,3 +162,12 @@ def test_info(scene, cli):
     assert (in_file["count"], in_file["classes"], in_file["complete_areas"]) == (66, {"tobacco": 66}, 1)
     assert (in_folder["bands"], in_folder["labelled"], in_folder["count"]) == (list(BANDS), 1, 2)
     assert "does not exist" in cli("info", "missing.tif", fails=True)
+
+
+def test_the_complete_areas_of_a_layer_leave_out_a_white_border(scene, tmp_path):
+    with rasterio.open(scene.path, "r+") as file:
+        file.write(np.full((5, 120, 56), 65535, "uint16"), window=((0, 120), (144, 200)))
+    label(scene, shapely.box(0, 0, 200, 120))
+    slice(scene.path, output=tmp_path / "out", tile=100, format="geojson")
+    (found,) = find_labelled([tmp_path / "out"])
+    assert found.ground.area == pytest.approx(144 * 120, rel=0.01)
