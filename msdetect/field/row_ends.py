@@ -47,8 +47,12 @@ def places_to_neighbours(lines: Lines, spacing: np.ndarray) -> np.ndarray:
 def shortfalls(lines: Lines, spacing: np.ndarray) -> np.ndarray:
     """(2, lines): by how many spacings each line starts later, and ends sooner, than the lines beside it."""
     ends = np.stack([-lines.along[lines.first], lines.along[lines.last]])
-    each = np.arange(len(lines))
-    beside = {away: lines.beside(each, away) for away in (-3, -2, -1, 1, 2, 3)}
+    each, apart = np.arange(len(lines)), np.diff(lines.level)[np.diff(lines.parcel) == 0]
+    row_spacing, beside = np.median(apart) if len(apart) else 0, {}
+    for away in (-3, -2, -1, 1, 2, 3):
+        other, exists = lines.beside(each, away)
+        # Beyond a walkway, another bed may start and end elsewhere.
+        beside[away] = other, exists & (np.abs(lines.level[other] - lines.level) < (abs(away) + 1.3) * row_spacing)
 
     def through(a: int, b: int) -> np.ndarray:
         """Where a straight edge through the ends of two other lines meets each line."""
