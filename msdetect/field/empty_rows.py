@@ -21,7 +21,8 @@ def rows_between(lines: Lines, row_spacing: float, status: Status) -> EmptyRows:
     is_strip = np.isfinite(apart[breaks])
     guide, run, recurs = breaks[is_strip], runs[1:][is_strip], _recurs(apart[breaks], runs)[is_strip]
     rows = np.floor(apart[guide] - _WIDE + 1).astype(int)
-    statuses = np.select([~recurs, (rows == 1) & (run >= 3)], [status, Status.UNCERTAIN], Status.UNSOWN)
+    is_one_of_many = (np.abs(apart[guide] - 2) < 0.25) & (run >= 3)
+    statuses = np.select([~recurs, is_one_of_many], [status, Status.UNCERTAIN], Status.UNSOWN)
     strip, rank = ranks_in_runs(rows)
     offset = (rank + 1) * (apart[guide] * row_spacing / (rows + 1))[strip]
     return EmptyRows(guide[strip], offset, lines.parcel[guide[strip]], statuses[strip])

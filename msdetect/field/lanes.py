@@ -22,9 +22,10 @@ class _Walk:
 
     rows: np.ndarray  # How many each passed through a gap of about its own length, less those that stopped it.
     is_through: np.ndarray  # No plant stopped it.
-    walker: np.ndarray  # This and the next two have a value for each row that was passed.
+    walker: np.ndarray  # This and the next three have a value for each row that was passed.
     line: np.ndarray
     along: np.ndarray
+    is_hit: np.ndarray  # A plant stands there.
 
 
 def lane_widths(lines: Lines, spacing: np.ndarray, row_spacing: float, fewest_rows: int) -> np.ndarray:
@@ -36,12 +37,15 @@ def lane_widths(lines: Lines, spacing: np.ndarray, row_spacing: float, fewest_ro
     widths, gaps = np.full(len(spacing), np.inf), np.flatnonzero(is_gap)
     least = np.log(max(len(gaps), 1)) + _SURPRISE
     clearance = np.maximum(_CLEAR * lines.distances[gaps], 0.65 * spacing[gaps])
-    rarity = -np.log(_chance_of_passing(lines.distances, clearance, _PLAY * row_spacing))
+    chance = _chance_of_passing(lines.distances, clearance, _PLAY * row_spacing)
+    own_share = (lines.distances[gaps] - 2 * clearance) / np.nansum(lines.distances)
     for part in chunks(len(gaps), 1 << 12):
-        gap, clear, per_row = (np.repeat(values[part], len(_SLOPES)) for values in (gaps, clearance, rarity))
+        gap, clear, usual, own = (np.repeat(of[part], len(_SLOPES)) for of in (gaps, clearance, chance, own_share))
         slope = np.tile(_SLOPES, len(gaps[part]))
         left, right = (_walk(lines, gap, slope, clear, side, row_spacing) for side in (-1, 1))
         rows = left.rows + right.rows
+        # In a small field, a lane's own gaps are much of all gaps, and would make it look like chance.
+        per_row = -np.log(np.maximum(usual - rows * own, usual / 2))
         is_along = left.is_through & right.is_through & (rows + 1 >= fewest_rows) & (rows * per_row > least)
         np.minimum.at(widths, gap[is_along], lines.distances[gap[is_along]])
         for walk in (left, right):
@@ -49,7 +53,9 @@ def lane_widths(lines: Lines, spacing: np.ndarray, row_spacing: float, fewest_ro
             walker = walk.walker[passed]
             for shift in (-0.8, 0, 0.8):  # Both sides of a weed that stands in the lane.
                 crossed = lines.plant_before(walk.line[passed], walk.along[passed] + shift * clear[walker])
-                np.minimum.at(widths, crossed, lines.distances[gap[walker]])
+                width = lines.distances[gap[walker]]
+                is_part = ~walk.is_hit[passed] | (lines.distances[crossed] < 0.7 * width)
+                np.minimum.at(widths, crossed[is_part], width[is_part])
     return np.where(is_gap, widths, np.inf)
 
 
@@ -108,6 +114,6 @@ def _walk(lines: Lines, gap: np.ndarray, slope: np.ndarray, clear: np.ndarray, s
         alike[live] += is_in_row & ~is_hit & (lines.distances[before] < _ALIKE * lines.distances[gap[live]])
         reached[live[is_in_row]] = aside[is_in_row]
         is_kept = is_in_row & is_through[live]
-        passed.append((live[is_kept], line[is_kept], along[is_kept]))
+        passed.append((live[is_kept], line[is_kept], along[is_kept], is_hit[is_kept]))
         live = live[is_through[live] & (rows[live] < longest[live])]
     return _Walk(alike - stops, is_through, *map(np.concatenate, zip(*passed)))

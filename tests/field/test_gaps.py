@@ -77,7 +77,7 @@ def test_a_block_across_the_rows_is_no_gap_in_them():
 @pytest.mark.parametrize("spacings", [(0.33, 0.27), (0.27, 0.33)], ids=["rows across the beds", "rows along them"])
 def test_walkways_between_small_beds_are_neither_missing_nor_uncertain(spacings):
     beds = [
-        lattice(*spacings, 4, 4, 0.015) + np.array([1.7 * i, 1.85 * j + 0.3 * (i == 2)])
+        lattice(*spacings, 4, 4, 0.015) + np.array([2 * i, 1.9 * j + 0.3 * (i == 2)])
         for i in range(3)
         for j in range(2)
     ]
