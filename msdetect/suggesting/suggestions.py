@@ -52,7 +52,7 @@ class Suggester:
         left, top = inner.left - _CONTEXT, inner.top - _CONTEXT
         width, height = (aligned_up(side + 2 * _CONTEXT) for side in (inner.width, inner.height))
         outer = Window(left, top, left + width, top + height)
-        pixels = self.image.read(outer)
+        pixels = self.image.read(outer, reach=0)
         shown = _shows_ground(pixels)[inner.slices_in(outer)]
         if not shown.any():
             return None

@@ -22,10 +22,11 @@ from msdetect.training.calibration import CONFIDENCES, USUAL_IOU, counts_by_conf
 from msdetect.training.pairs import is_unevenly_spaced
 from msdetect.training.recipe import FIELD
 from msdetect.training.samples import Sample, sample_ground
-from msdetect.training.teacher import NEAR_VIEWS, WIDE_VIEWS, teach
+from msdetect.training.teacher import NEAR_VIEWS, WIDE_VIEWS, View, candidates_in, teach
 
 _SAMPLE_PIXELS, _FEWEST_PIXELS = 4e6, 0.5e6  # Working pixels that are learnt from; fewer in under a minute.
 _ENLARGEMENT = 1.6  # The starter is surest of small plants, but touching ones are parted better when larger.
+_STILL_SEEN = 0.5  # Of the summed squares of its scores.
 _LEAST_CONFIDENCE = 0.3
 # How far learning may raise the number of plants. In a drilled crop the starter takes touching pairs for one.
 _GROWTH, _DRILLED_GROWTH = 1.01, 1.06
@@ -59,7 +60,7 @@ def learn_field(
     loading = in_background(lambda: importlib.import_module("msdetect.training.fine_tuning"))  # torch loads slowly.
     if plant_size is None:
         starter = with_shared_scale(starter, scenes, regions)
-        card = _at_learning_scale(starter.card, scenes, _ENLARGEMENT)
+        card = _at_learning_scale(starter.card, scenes, _enlargement(starter, scenes, regions))
     else:
         starter = with_plant_size(starter, scenes, Length.parse(plant_size, "--plant-size"))
         card = _at_learning_scale(starter.card, scenes, 1)
@@ -76,6 +77,17 @@ def learn_field(
     # So short a run leaves the density map too rough to have a say.
     card = card.with_changes(is_auto=True, density_weight=0, iou=USUAL_IOU)
     return _learnt(starter, card, samples, deadline, seed, device)
+
+
+def _enlargement(starter: Model, scenes: Sequence[Scene], regions: Regions) -> float:
+    """How far beyond the starter's scale to learn: not at all, if it would lose sight of the plants."""
+    card = _at_learning_scale(starter.card, scenes, _ENLARGEMENT)
+    samples, runtime = sample_ground(scenes, regions, card, _FEWEST_PIXELS), open_runtime(starter, "cpu")
+    enlarged, plain = (
+        np.sum(Plants.join(candidates_in(samples, card, runtime, [View(zoom)])).scores ** 2)
+        for zoom in (1, 1 / _ENLARGEMENT)
+    )
+    return _ENLARGEMENT if enlarged >= _STILL_SEEN * plain else 1
 
 
 def _learnt(starter: Model, card: Card, samples: list[Sample], deadline: float, seed: int, device: str) -> Model:
