@@ -202,6 +202,10 @@ def test_every_image_is_a_scene_or_has_a_reason(tmp_path):
     coloured = cv2.applyColorMap(FIELD[1], cv2.COLORMAP_JET).transpose(2, 0, 1)
     picture(tmp_path / "plot_ndvi.jpg", coloured)
     (tmp_path / "._plot_1.jpg").touch()
+    assert found(cut(tmp_path / "t/a.tif"), cut(tmp_path / "t/a 热红外.tif", data=FIELD[:1]))[1] == {
+        "a 热红外.tif": "thermal"
+    }
+    shutil.rmtree(tmp_path / "t")
     assert found(tmp_path) == (scenes, {"plot_6.gif": "format", "DJI_0007_T.JPG": "thermal", "plot_ndvi.jpg": "index"})
     assert {pixels(tmp_path / name).data.shape for name in scenes} == {FIELD.shape}
 
