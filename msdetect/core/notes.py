@@ -1,6 +1,7 @@
 """Notes: what the user should know about a result. They are data, and travel with the result."""
 
 import logging
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import Context, ContextVar
@@ -9,6 +10,7 @@ from typing import Any
 Figure = str | int | float
 
 _logger = logging.getLogger("msdetect")
+_adding = threading.Lock()
 _collections: ContextVar[tuple[list["Note"], ...]] = ContextVar("notes", default=())
 
 
@@ -54,11 +56,13 @@ def inform(code: str, template: str, /, **figures: object) -> None:
 def add_note(note: Note) -> None:
     """Add it to every open collection. The `msdetect` logger gets it too, unless this job has already made it."""
     collections = _collections.get()
-    if not (collections and note in collections[0]):
+    with _adding:
+        is_new = not (collections and note in collections[0])
+        for notes in collections:
+            if note not in notes:
+                notes.append(note)
+    if is_new:
         _logger.log(logging.WARNING if note.is_warning else logging.INFO, note)
-    for notes in collections:
-        if note not in notes:
-            notes.append(note)
 
 
 @contextmanager

@@ -45,14 +45,14 @@ class Declared:
 
     def _check_item(self, value: Any) -> None:
         if self.option.choices and value not in self.option.choices:
-            raise InputError(f"{self.flag} cannot be {value!r}. Give {' or '.join(self.option.choices)}.")
+            raise InputError(f"{self.flag} cannot be {value!r}. Choose one of {', '.join(self.option.choices)}.")
         if self.kind not in (int, float):
             return
         least, most = self.option.least, self.option.most
         is_number = isinstance(value, Integral) or (self.kind is float and isinstance(value, Real))
         if not (is_number and -math.inf < value < math.inf and _is_between(value, least, most)):
             limits = "" if least is None else f" from {least}" + (" upwards" if most is None else f" to {most}")
-            raise InputError(f"{self.flag} is {value}. Give a {'whole ' * (self.kind is int)}number{limits}.")
+            raise InputError(f"{self.flag} cannot be {value}. Give a {'whole ' * (self.kind is int)}number{limits}.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from typing import Literal, cast
 import numpy as np
 
 from msdetect.core.areas import Areas
-from msdetect.core.count import Count
+from msdetect.core.count import Count, warn_of_several_crops
 from msdetect.core.errors import listed, some_of
 from msdetect.core.notes import Note, add_note, collect_notes, inform, warn
 from msdetect.field.flights import Flight, line_up
@@ -117,14 +117,7 @@ def _remark_on_counts(survey: Survey) -> None:
             else:
                 add_note(doubt if isinstance(doubt, Note) else Note(doubt))
         warn_of_cut_plots(flight.count, flight.plots, flight.counted)
-    count = survey.count
-    crop = [] if count.plants is None else [name for name in count.plants.names_in_use if name in count.crop_classes]
-    if len(crop) > 1 and not count.chosen_classes:
-        warn(
-            "several-crops",
-            "The classes {classes} are all counted as the crop. If some are not, name the crop with --classes.",
-            classes=listed(crop),
-        )
+    warn_of_several_crops(survey.count)
 
 
 def _with_canopies(survey: Survey, scenes: list[Scene | None], by_plot: bool) -> Survey:

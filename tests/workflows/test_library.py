@@ -91,7 +91,7 @@ def test_one_declaration_gives_an_option_to_the_function_the_command_and_the_api
     assert msdetect.count("a.tif", least_size=3)["used"] == 3
     assert CliRunner().invoke(common.app, ["a.tif", "--least-size", "4"]).output == "4.0\n"
     assert request_fields(MoreOptions)(least_size="5").least_size == 5
-    with pytest.raises(msdetect.InputError, match="--least-size is -1"):
+    with pytest.raises(msdetect.InputError, match="--least-size cannot be -1"):
         msdetect.count("a.tif", least_size=-1)
 
 
