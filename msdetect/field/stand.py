@@ -233,15 +233,15 @@ def _note_doubts(stand: Stand, blocks: list[PlantedBlock], has_spacing: bool, pl
     if len(stand.uncertain):
         warn(
             "uncertain-ground",
-            "Bare ground with room for {places} more plants may have failed, or may never have been sown. It is not "
-            "in the missing plants. Settle it with --bare-ground or --sown.",
+            "Some bare ground may have failed, or may never have been sown. Its places, {places} in all, are not in "
+            "the missing plants. Settle it with --bare-ground or --sown.",
             places=len(stand.uncertain),
         )
     if len(stand.overgrown) > 0.1 * len(stand.replant):
         warn(
             "overgrown-places",
-            "{places} places have no counted plant, but lie under foliage, so they have no replant point. The foliage "
-            "may be a neighbour's crown, weeds, or a plant that the count missed.",
+            "Places that have no counted plant but lie under foliage get no replant point: {places} in all. The "
+            "foliage may be a neighbour's crown, weeds, or a plant that the count missed.",
             places=len(stand.overgrown),
         )
     evenness = spacing_indices(stand.spacing_ratios / np.rint(stand.spacing_ratios).clip(1))["precision_index"] or 0
