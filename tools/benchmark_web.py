@@ -1,13 +1,15 @@
-"""Time the web app on a simulated gigapixel mosaic with 100,000 plants.
+"""Time the web app. It needs chromium on the PATH.
 
-    python tools/benchmark_web.py FOLDER
+    python tools/benchmark_web.py mosaic FOLDER   # a simulated gigapixel mosaic with 100,000 plants
+    python tools/benchmark_web.py loop IMAGE      # upload, first count, learnt count, 20 clicks, retrained count
 
-FOLDER keeps the mosaic (about 400 MB) for the next run. It needs chromium on the PATH.
+FOLDER keeps the mosaic (about 400 MB) for the next run. IMAGE needs labels beside it.
 """
 
 import argparse
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -21,11 +23,12 @@ import httpx2
 import numpy as np
 import rasterio
 import shapely
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 from rasterio.enums import Resampling
 
 import msdetect
 from msdetect.core.areas import Areas
+from msdetect.core.corrections import Corrections
 from msdetect.core.count import Count
 from msdetect.core.files import atomic
 from msdetect.core.plants import Plants
@@ -35,7 +38,7 @@ from msdetect.reporting.results import write_count
 
 SIDE, PLANTS, PIECE = 31_744, 100_000, 512
 WITH, WITHOUT, KNOWN = "mosaic.tif", "bare.tif", "counts/known"
-TILES = 200
+TILES, CLICKS = 200, 20
 _QUIET = (
     "--disable-background-networking",
     "--disable-component-update",
@@ -43,6 +46,11 @@ _QUIET = (
     "--disable-quic",
     "--no-first-run",
 )
+_ON_SCREEN = """async ([x, y]) => {
+    const { map, place } = await import("/static/map.js");
+    const [point, box] = [map.latLngToContainerPoint(place(x, y)), map.getContainer().getBoundingClientRect()];
+    return [box.x + point.x, box.y + point.y];
+}"""
 _IS_DRAWN = """() => {
     const tiles = [...document.querySelectorAll('.leaflet-tile')];
     return tiles.length > 0 && tiles.every((tile) => tile.complete && tile.naturalWidth > 0);
@@ -50,12 +58,10 @@ _IS_DRAWN = """() => {
 
 
 @contextmanager
-def chromium(width: int = 1366, height: int = 768) -> Iterator[Page]:
-    with (
-        sync_playwright() as driver,
-        driver.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET) as b,
-    ):
-        yield b.new_page(viewport={"width": width, "height": height}, locale="en-GB")
+def chromium() -> Iterator[Browser]:
+    with sync_playwright() as driver:
+        yield (browser := driver.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET))
+        browser.close()
 
 
 def make_mosaic(folder: Path) -> None:
@@ -86,20 +92,51 @@ def write_plants(folder: Path, plants: Plants) -> None:
     scene = open_scene(folder / WITH)
     covered = Areas.of([shapely.box(*scene.grid.window)])
     write_count(
-        Count(scene.path, scene.grid, covered, plants, bands=scene.bands, model={"name": "truth"}), folder / KNOWN
+        Count(
+            scene.path,
+            scene.grid,
+            covered,
+            plants,
+            bands=scene.bands,
+            signature=scene.signature,
+            model={"name": "truth"},
+        ),
+        folder / KNOWN,
     )
 
 
 @contextmanager
-def serving(folder: Path, *options: str) -> Iterator[httpx2.Client]:
-    command = [sys.executable, "-m", "msdetect", "serve", "--port", "0", "--json", *options]
-    with tempfile.TemporaryDirectory() as cache:
-        variables = os.environ | {"MSDETECT_CACHE": cache}
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, env=variables) as server:
-            try:
-                yield httpx2.Client(base_url=json.loads(server.stdout.readline())["url"], timeout=600, trust_env=False)
-            finally:
-                server.terminate()
+def serving(folder: Path, **variables: str) -> Iterator[tuple[subprocess.Popen, httpx2.Client]]:
+    command = [sys.executable, "-m", "msdetect", "serve", "--port", "0", "--json"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, env=os.environ | variables) as server:
+        try:
+            url = json.loads(server.stdout.readline())["url"]
+            with httpx2.Client(base_url=url, timeout=600, trust_env=False) as client:
+                yield server, client
+        finally:
+            server.terminate()
+
+
+@contextmanager
+def visiting(folder: Path, **variables: str) -> Iterator[tuple[Page, httpx2.Client]]:
+    with serving(folder, **variables) as (_, client), chromium() as browser:
+        page = browser.new_page(viewport={"width": 1366, "height": 768}, locale="en-GB")
+        page.set_default_timeout(600_000)
+        page.goto(str(client.base_url))
+        page.locator("body[aria-busy=false]").wait_for()
+        yield page, client
+
+
+def on_screen(page: Page, x: float, y: float) -> list[float]:
+    """Where a point in the scene's pixels is in the browser's window."""
+    return page.evaluate(_ON_SCREEN, [x, y])
+
+
+def wait_for_jobs(client: httpx2.Client, name: str) -> dict:
+    """Returns the server's view of the field."""
+    while (view := client.get("/api/field", params={"name": name}).json()).get("busy"):
+        time.sleep(0.1)
+    return view
 
 
 def first_view(page: Page, scene: str, has_count: bool) -> float:
@@ -128,7 +165,7 @@ def tile_milliseconds(client: httpx2.Client, path: str, seed: int, **query: str)
 
 
 def while_counting(page: Page, client: httpx2.Client) -> dict[str, object]:
-    page.click("#count")
+    page.select_option("#model", "starter")
     page.locator(".job", has_text="%").wait_for()
     tiles = tile_milliseconds(client, "tiles", 1, scene=WITH)
     start = time.perf_counter()
@@ -141,25 +178,80 @@ def while_counting(page: Page, client: httpx2.Client) -> dict[str, object]:
     return {"tile_ms": tiles, "change_of_view_s": round(seconds, 2), "cancelled_at": progress}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder / "web-benchmark"
+def mosaic(arguments: argparse.Namespace) -> dict[str, object]:
+    folder = arguments.folder / "web-benchmark"
     if not folder.exists():
         with atomic(folder) as draft:
             draft.mkdir()
             make_mosaic(draft)
-    with serving(folder) as client, chromium() as page:
-        page.set_default_timeout(600_000)
-        page.goto(str(client.base_url))
+    for earlier in (folder / ".msdetect", folder / "reports", *(folder / "counts").glob("2*")):
+        shutil.rmtree(earlier, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as cache, visiting(folder, MSDETECT_CACHE=cache) as (page, client):
         figures: dict[str, object] = {"first_view_s": first_view(page, WITH, has_count=True)}
+        wait_for_jobs(client, WITH)
         figures["tile_ms"] = tile_milliseconds(client, "tiles", 0, scene=WITH)
         for layer in ("plants", "density"):
             figures[f"{layer}_tile_ms"] = tile_milliseconds(client, f"layers/{layer}", 0, result=KNOWN)
+        figures["click_to_total_s"] = click_to_total(client)
         figures["while_counting"] = while_counting(page, client)
         figures["first_view_without_overviews_s"] = first_view(page, WITHOUT, has_count=False)
         figures["tile_from_cache_ms"] = tile_milliseconds(client, "tiles", 0, scene=WITHOUT)
-    print(json.dumps(figures, indent=2))
+    return figures
+
+
+def click_to_total(client: httpx2.Client) -> float:
+    field, start = {"name": WITH}, time.perf_counter()
+    client.post("/api/field/edits", params=field, json={"added": [{"box": [100, 100, 120, 120]}]}).raise_for_status()
+    client.get("/api/field", params=field).raise_for_status()
+    seconds = time.perf_counter() - start
+    wait_for_jobs(client, WITH)
+    return round(seconds, 2)
+
+
+def loop(arguments: argparse.Namespace) -> dict[str, object]:
+    """The labels choose the clicks. The last score leaves out the corrections, but not the ground around them."""
+    (labelled,) = msdetect.find_labelled(arguments.image)
+    truth, figures = labelled.labels.plants, {}
+    with tempfile.TemporaryDirectory() as folder, visiting(Path(folder)) as (page, client):
+
+        def record(stage: str, model: str, start: float) -> Plants:
+            page.locator("#counted-by", has_text=model).wait_for()
+            seconds, view = time.perf_counter() - start, client.get("/api/field", params={"name": name}).json()
+            plants = msdetect.read_count(Path(folder, view["result"]["result"])).uncorrected.plants
+            wrong = Corrections.to_match(plants, labelled.scene.grid.window, truth)
+            counts = {"count": len(plants), "missed": len(wrong.added), "false": len(wrong.removed)}
+            figures[stage] = {"seconds": round(seconds, 1), **counts}
+            return plants
+
+        time.sleep(arguments.pause)
+        name, start = f"uploads/{arguments.image.stem}/{arguments.image.name}", time.perf_counter()
+        page.set_input_files("#upload", arguments.image)
+        record("first_count", "starter", start)
+        wrong = Corrections.to_match(record("learnt", "-auto-", start), labelled.scene.grid.window, truth)
+        wait_for_jobs(client, name)
+        page.click("#tab-correct")
+        page.locator("#correct-hint", has_text="missed plant").wait_for()
+        mistakes = [("add", point) for point in wrong.added.centres.tolist()]
+        mistakes += [("remove", point) for point in wrong.removed.centres.tolist()]
+        for tool, point in sorted(random.Random(0).sample(mistakes, min(CLICKS, len(mistakes)))):
+            page.check(f"[value={tool}]")
+            page.mouse.click(*on_screen(page, *point))
+        start = time.perf_counter()
+        page.locator("#not-better:visible, #counted-by:has-text('-corrected-')").first.wait_for()
+        record("after_clicks", "", start)
+    return {"labelled": len(truth), **figures}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    commands = parser.add_subparsers(required=True)
+    (of_mosaic := commands.add_parser("mosaic")).set_defaults(run=mosaic)
+    of_mosaic.add_argument("folder", type=Path)
+    (of_loop := commands.add_parser("loop")).set_defaults(run=loop)
+    of_loop.add_argument("image", type=Path)
+    of_loop.add_argument("--pause", type=float, default=5, help="Seconds between opening the page and the upload.")
+    arguments = parser.parse_args()
+    print(json.dumps(arguments.run(arguments), indent=2))
 
 
 if __name__ == "__main__":

@@ -49,13 +49,12 @@ class Corrections:
     @classmethod
     def to_match(cls, plants: Plants, window: Window, checked: Plants) -> "Corrections":
         """What gives a window the `checked` plants and no others. The boxes of those may be cut off at its edges."""
-        plants = plants[((plants.boxes[:, :2] <= window[2:]) & (plants.boxes[:, 2:] >= window[:2])).all(axis=1)]
+        plants = touching(plants, window)
         shown = clipped(plants, window)
         partner = _partners(checked, shown, _reach(shown))
         is_found = partner >= 0
-        is_found[is_found] = (checked.class_names[is_found] == plants.class_names[partner[is_found]]) | ~np.isin(
-            checked.class_names[is_found], plants.names
-        )
+        given, counted = checked.class_names[is_found], plants.class_names[partner[is_found]]
+        is_found[is_found] = (given == counted) | ~np.isin(given, plants.names)  # Models call a crop by other names.
         is_inside = ((plants.centres >= window[:2]) & (plants.centres < window[2:])).all(axis=1)
         is_wrong = is_inside & ~np.isin(np.arange(len(plants)), partner[is_found])
         return cls._beside(plants[~is_wrong], checked[~is_found], plants[is_wrong])
@@ -89,6 +88,12 @@ class Corrections:
 def without(plants: Plants, others: Plants) -> Plants:
     """The plants that do not stand exactly where one of the others does."""
     return plants[_partners(plants, others, _SAME_PLACE) < 0]
+
+
+def touching(plants: Plants, window: Window) -> Plants:
+    """The plants whose boxes show in the window."""
+    overlaps = (plants.boxes[:, :2] <= window[2:]) & (plants.boxes[:, 2:] >= window[:2])
+    return plants[overlaps[:, 0] & overlaps[:, 1]]
 
 
 def clipped(plants: Plants, window: Window) -> Plants:

@@ -46,8 +46,10 @@ def write_corrections(path: Path, corrections: Corrections) -> None:
         kind: [[*box, name] for box, name in zip(plants.boxes.round(3).tolist(), plants.class_names)]
         for kind, plants in vars(corrections).items()
     }
-    with atomic(path) as draft:
-        draft.write_text(json.dumps({"format_version": 1, **marks}), encoding="ascii")
+    content = json.dumps({"format_version": 1, **marks}).encode()
+    if not (path.is_file() and path.read_bytes() == content):  # A new time of change would set work going.
+        with atomic(path) as draft:
+            draft.write_bytes(content)
 
 
 def edits_in_layer(path: Path, written: Plants, grid: Grid) -> Corrections:

@@ -1,31 +1,23 @@
-"""A chat about the picture and its report, with whichever OpenAI-compatible endpoint the user has configured."""
+"""Talking to whichever OpenAI-compatible endpoint the user has chosen."""
 
-import base64
 import json
-from collections.abc import AsyncIterator, Mapping, Sequence
+import re
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import httpx2
-import numpy as np
 
 from msdetect.core.errors import InputError
-from msdetect.imagery.pictures import encode_picture
 from msdetect.web.guard import is_loopback
 
-LANGUAGES = {"en": "English", "zh": "Simplified Chinese"}
-PICTURE_SIDE = 1024
-MAX_PLOTS = 60  # A local model's context is small.
+Message = dict[str, Any]
+Event = dict[str, str]
+
 _MAX_REPLY_CHARACTERS = 100_000
 _MAX_REASON_BYTES = 4096
 _CONNECT_SECONDS = 10
-_PRIVATE = ("source", "folder", "report", "files", "dates", "check")
-_BRIEF = (
-    "You advise an agronomist. The picture is a drone view of a field or a part of it. The report is of the whole "
-    "counted area, and was computed by a plant-counting program: quote its figures, do not count plants yourself, and "
-    "say so if a figure that you need is not in it. Lengths are in the report's unit. Answer in {language}, in plain "
-    "text without Markdown.\n\nReport: {report}"
-)
+_ABOUT_PICTURES = re.compile(r"image|multi-?modal|support vision", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,7 +34,7 @@ class Endpoint:
             is_web = False
         if not is_web or not self.model:
             raise InputError(
-                "The assistant needs a web address and a model's name, such as "
+                "The assistant needs a web address and a model's name. Give them as in "
                 "--assistant-url http://localhost:11434/v1 --assistant-model gemma3:4b"
             )
         if self.key and not (self.key.isascii() and self.key.isprintable()):
@@ -52,6 +44,10 @@ class Endpoint:
     def host(self) -> str:
         return httpx2.URL(self.url).host
 
+    @property
+    def public_url(self) -> str:
+        return str(httpx2.URL(self.url).copy_with(userinfo=b"", query=None, fragment=None))
+
     def without_secrets(self, text: str) -> str:
         url = httpx2.URL(self.url)
         for secret in filter(None, (self.key, url.password, *url.params.values())):
@@ -60,49 +56,47 @@ class Endpoint:
 
 
 class AssistantError(Exception):
-    """`code` lets the page say it in the user's language."""
+    """`code` names the kind of failure, and `reason` is the endpoint's own, where it refused the request."""
 
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: str, message: str, reason: str = "") -> None:
         super().__init__(message)
-        self.code = code
+        self.code, self.reason = code, reason
 
 
-def report_for_model(described: Mapping[str, Any] | None) -> dict[str, Any]:
-    """A count's figures, without any path on this machine."""
-    if described is None:
-        return {"count": "not counted yet"}
-    summary = {key: value for key, value in (described["summary"] or {}).items() if key not in _PRIVATE}
-    if len(plots := summary.get("plots") or ()) > MAX_PLOTS:
-        summary |= {"plots": plots[:MAX_PLOTS], "plots_left_out": len(plots) - MAX_PLOTS}
-    figures = dict(described["figures"])
-    figures[figures.pop("trait_name")] = figures.pop("trait") or "unknown"
-    known = summary | figures | {"warnings": described["doubts"], "only_a_small_trial_area": described["trial"]}
-    return {key: value for key, value in known.items() if value is not None and value != []}
+async def reply(endpoint: Endpoint, messages: list[Message], max_tokens: int | None = None) -> AsyncIterator[Event]:
+    """The model's answer as it comes: pieces of `text`, any `notice`, and at the end any `error`."""
+    body = {"model": endpoint.model, "messages": messages, "stream": True}
+    try:
+        async for event in _answer(endpoint, body | ({"max_tokens": max_tokens} if max_tokens else {})):
+            yield {key: endpoint.without_secrets(text) for key, text in event.items()}
+    except AssistantError as error:
+        yield {"error": endpoint.without_secrets(str(error)), "code": error.code}
 
 
-def conversation(
-    turns: Sequence[Mapping[str, str]], rgb: np.ndarray, report: Mapping[str, Any], language: str
-) -> list[dict[str, Any]]:
-    """The picture and report go with the latest question, since both may have changed and some models lack a
-    system role."""
-    picture = f"data:image/jpeg;base64,{base64.b64encode(encode_picture(rgb, '.jpg')).decode()}"
-    brief = _BRIEF.format(language=LANGUAGES[language], report=json.dumps(report, ensure_ascii=False))
-    parts = [
-        {"type": "image_url", "image_url": {"url": picture}},
-        {"type": "text", "text": f"{brief}\n\nQuestion: {turns[-1]['content']}"},
-    ]
-    return [*map(dict, turns[:-1]), {"role": "user", "content": parts}]
+async def _answer(endpoint: Endpoint, body: dict[str, Any]) -> AsyncIterator[Event]:
+    """A request that is refused for one of its parts is sent again without that part."""
+    try:
+        async for event in _post(endpoint, body):
+            yield event
+        return
+    except AssistantError as error:
+        *earlier, question = body["messages"]
+        if "max_tokens" in body and "max_completion_tokens" in error.reason:  # OpenAI's reasoning models.
+            body["max_completion_tokens"] = body.pop("max_tokens")
+        elif isinstance(question["content"], list) and _ABOUT_PICTURES.search(error.reason):
+            body["messages"] = [*earlier, question | {"content": question["content"][-1]["text"]}]
+            yield {"notice": "This model takes no pictures, so it was sent only the report.", "code": "no-picture"}
+        else:
+            raise
+    async for event in _answer(endpoint, body):
+        yield event
 
 
-async def reply(endpoint: Endpoint, messages: list[dict[str, Any]], max_tokens: int | None) -> AsyncIterator[str]:
-    """The model's answer, piece by piece."""
+async def _post(endpoint: Endpoint, body: dict[str, Any]) -> AsyncIterator[Event]:
     base = httpx2.URL(endpoint.url)
     url = base.copy_with(path=f"{base.path.rstrip('/').removesuffix('/chat/completions')}/chat/completions")
-    body = {"model": endpoint.model, "messages": messages, "stream": True}
-    body |= {"max_tokens": max_tokens} if max_tokens else {}
     headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
     timeout = httpx2.Timeout(endpoint.timeout, connect=_CONNECT_SECONDS)
-    length = 0
     try:
         async with (
             httpx2.AsyncClient(timeout=timeout, trust_env=not is_loopback(endpoint.host)) as client,
@@ -110,54 +104,68 @@ async def reply(endpoint: Endpoint, messages: list[dict[str, Any]], max_tokens: 
         ):
             if not response.is_success:
                 raise await _refusal(response)
-            async for piece in _pieces(response):
-                length += len(piece)
-                yield piece
-                if length > _MAX_REPLY_CHARACTERS:
-                    return
+            async for event in _events(response):
+                yield event
     except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-        message = f"Nothing answers at {endpoint.host}. Start the model's server, or check --assistant-url."
+        message = f"Nothing answers at {endpoint.host}. Start the model's server, or check its address."
         raise AssistantError("unreachable", message) from error
     except httpx2.TimeoutException as error:
-        message = f"The model was silent for {endpoint.timeout:g} s. Try again, or raise --assistant-timeout."
+        message = f"The model was silent for {endpoint.timeout:g} s. Ask again. --assistant-timeout gives it longer."
         raise AssistantError("slow", message) from error
     except httpx2.HTTPError as error:
         raise AssistantError("broken", "The connection to the model broke. Ask again.") from error
-    if not length:
-        raise AssistantError("empty", "The model gave no answer. Check that --assistant-url ends in the API's base.")
 
 
-async def _pieces(response: httpx2.Response) -> AsyncIterator[str]:
+async def _events(response: httpx2.Response) -> AsyncIterator[Event]:
+    """A stream that ends with neither a reason nor [DONE] has been cut off."""
+    length, ending = 0, None
     async for line in response.aiter_lines():
         kind, _, data = line.partition(":")
         if kind != "data" or not data.strip():
             continue
-        if data.strip() == "[DONE]":
-            return
-        try:
-            event = json.loads(data)
-            if event.get("error"):
-                raise AssistantError("failed", f"The model failed: {_reason(data)}")
-            deltas = [choice.get("delta") or {} for choice in event.get("choices") or ()]
-            text = "".join(delta.get("content") or delta.get("refusal") or "" for delta in deltas)
-        except (ValueError, AttributeError, TypeError) as error:
-            raise AssistantError("broken", "The answer is not in OpenAI's format. Check --assistant-url.") from error
+        text, reason = ("", "stop") if data.strip() == "[DONE]" else _delta(data)
+        length += len(text)
+        ending = ending or reason or ("length" if length > _MAX_REPLY_CHARACTERS else None)
         if text:
-            yield text
+            yield {"text": text}
+        if ending:
+            break
+    if not length and ending == "length":
+        raise AssistantError("empty", "The model ran out of room before it began to answer. Start a new chat.")
+    if not length:
+        raise AssistantError("empty", "The model gave no answer. Check that its address ends in the API's base.")
+    if ending in (None, "length", "content_filter"):
+        yield {"notice": "The reply was cut short. Ask the model to go on.", "code": "cut-short"}
+
+
+def _delta(data: str) -> tuple[str, str | None]:
+    """The text in one of the stream's events, and why the reply ends there, if it does."""
+    try:
+        event = json.loads(data)
+        if event.get("error"):
+            raise AssistantError("failed", f"The model failed: {_reason(data)}")
+        choice: dict[str, Any] = next(iter(event.get("choices") or ()), {})
+        delta = choice.get("delta") or {}
+        return "" + (delta.get("content") or delta.get("refusal") or ""), choice.get("finish_reason")
+    except (ValueError, AttributeError, TypeError) as error:
+        raise AssistantError("broken", "The answer is not in OpenAI's format. Check the model's address.") from error
 
 
 async def _refusal(response: httpx2.Response) -> AssistantError:
     status = response.status_code
     if status in (401, 403):  # The reason is left out, since it often quotes part of the key.
-        return AssistantError("key", f"The endpoint refused the key ({status}). Check MSDETECT_ASSISTANT_KEY.")
+        return AssistantError("key", f"The endpoint refused the key ({status}). Check the key.")
     if status == 429:
         wait = response.headers.get("retry-after", "")
         when = f"in {wait} s" if wait.isdecimal() else "in a minute"
         return AssistantError("limit", f"The endpoint's rate limit or quota is used up. Ask again {when}.")
     start = await anext(response.aiter_bytes(_MAX_REASON_BYTES), b"")
     reason = _reason(start.decode(errors="replace")) or response.reason_phrase
-    remedy = "Check the address, the model's name, and that the model takes pictures."
-    return AssistantError("failed", f"The endpoint answered {status}: {reason.rstrip('.')}. {remedy}")
+    return AssistantError(
+        "failed",
+        f"The endpoint answered {status}: {reason.rstrip('.')}. Check the address and the model's name.",
+        reason,
+    )
 
 
 def _reason(body: str) -> str:

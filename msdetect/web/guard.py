@@ -7,8 +7,10 @@ from urllib.parse import urlsplit
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from msdetect.web.wording import WordedResponse
 
 MAX_JSON_BYTES = 4 << 20
 _UPLOAD_PATHS = ("/api/uploads", "/api/count")
@@ -95,4 +97,4 @@ def _too_large(limit: int) -> str:
 
 
 def _refusal(status: int, message: str) -> Response:
-    return JSONResponse({"detail": message}, status)
+    return WordedResponse({"detail": message}, status)

@@ -15,7 +15,8 @@ from msdetect.web.worker import work
 MAX_WAITING = 200
 _KEPT_JOBS = 1000
 _KEPT_NOTES = 50
-_IDLE_SECONDS = 60  # A process then ends, and gives back its memory and open files.
+_IDLE_SECONDS = {"count": 60, "train": 600, "overviews": 60}  # A process then ends, and gives back its memory.
+_LANES = dict.fromkeys(("train", "learn_field", "learn_corrections", "warm_up"), "train") | {"overviews": "overviews"}
 
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
 
@@ -28,6 +29,7 @@ class Busy(Exception):
 class Job:
     kind: str  # A function in `tasks`.
     options: dict[str, Any]
+    inputs: str = ""  # For whoever started it: what the result is of.
     id: str = field(default_factory=lambda: secrets.token_hex(12))
     state: State = "waiting"
     stage: str = ""
@@ -53,12 +55,12 @@ class Jobs:
         self._workers: dict[Job, _Worker] = {}
         lanes = {"count": 1 + (cores() > 1), "train": 1, "overviews": 1}
         self._queues: dict[str, queue.SimpleQueue[Job | None]] = {lane: queue.SimpleQueue() for lane in lanes}
-        self._lanes = [self._queues[lane] for lane, workers in lanes.items() for _ in range(workers)]
+        self._lanes = [lane for lane, workers in lanes.items() for _ in range(workers)]
         self._threads = [threading.Thread(target=self._serve, args=[lane], daemon=True) for lane in self._lanes]
         for thread in self._threads:
             thread.start()
 
-    def submit(self, kind: str, options: dict[str, Any], *, shared: bool = False) -> Job:
+    def submit(self, kind: str, options: dict[str, Any], *, inputs: str = "", shared: bool = False) -> Job:
         """With `shared`, an unfinished job with the same options is returned instead of a new one."""
         with self._lock:
             active = [job for job in self._jobs.values() if not job.ended.done()]
@@ -68,10 +70,10 @@ class Jobs:
                 raise Busy(f"{MAX_WAITING} jobs are already waiting. Try again when some have finished.")
             for old in [job for job in self._jobs.values() if job.ended.done()][:-_KEPT_JOBS]:
                 del self._jobs[old.id]
-            job = Job(kind, options)
+            job = Job(kind, options, inputs)
             job.ended.set_running_or_notify_cancel()  # So that someone who stops waiting cannot cancel it.
             self._jobs[job.id] = job
-            self._queues.get(kind, self._queues["count"]).put(job)
+            self._queues[_LANES.get(kind, "count")].put(job)
             return job
 
     def get(self, id: str) -> Job:
@@ -90,7 +92,7 @@ class Jobs:
             for job in self._jobs.values():
                 self.cancel(job)
         for lane in self._lanes:
-            lane.put(None)
+            self._queues[lane].put(None)
         for thread in self._threads:
             thread.join()
 
@@ -99,11 +101,11 @@ class Jobs:
             job.state = state
             job.ended.set_result(None)
 
-    def _serve(self, lane: "queue.SimpleQueue[Job | None]") -> None:
+    def _serve(self, lane: str) -> None:
         worker = _Worker(self._project)
         while True:
             try:
-                job = lane.get(timeout=_IDLE_SECONDS)
+                job = self._queues[lane].get(timeout=_IDLE_SECONDS[lane])
             except queue.Empty:
                 worker.stop()
                 continue

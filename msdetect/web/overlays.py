@@ -14,18 +14,18 @@ from msdetect.core.areas import Areas
 from msdetect.core.count import Count, CountMap
 from msdetect.core.files import fingerprint
 from msdetect.core.grid import Grid
-from msdetect.formats.vectors import read_areas, read_features
-from msdetect.web.results import kept_count
+from msdetect.formats.vectors import areas_in_pixels, read_areas, read_features
 from msdetect.web.tiles import SIDE, Tile, blank_tile
 
-Layer = Literal["plants", "density", "covered", "rows", "gaps", "plots"]
+Layer = Literal["plants", "density", "covered", "rows", "gaps", "plots", "uncertain", "zones", "lost"]
 Colour = tuple[int, int, int, int]
 Overlay = Callable[[Tile], np.ndarray]
 
-REPORT_FILES = {"rows": "rows.gpkg", "gaps": "replant.gpkg", "plots": "plots.gpkg"}
+REPORT_FILES = {layer: f"{layer}.gpkg" for layer in ("rows", "plots", "uncertain", "zones", "lost")}
+REPORT_FILES["gaps"] = "replant.gpkg"
 # The page's legend repeats these.
 _YELLOW, _RED, _BLUE, _WHITE = (255, 225, 0, 255), (255, 40, 70, 255), (70, 200, 255, 255), (255, 255, 255, 255)
-_BLACK = (0, 0, 0, 255)
+_ORANGE, _VIOLET, _BLACK = (255, 150, 30, 255), (225, 90, 255, 255), (0, 0, 0, 255)
 _BITS = 3  # Of a drawn coordinate, after the binary point.
 _SMALLEST_RING = 4
 _PLANTS_PER_CELL = 4
@@ -33,12 +33,11 @@ _MAX_CELLS_A_SIDE = 4096
 _OPACITY = 150
 
 
-def result_overlay(layer: Layer, folder: Path, report: Path | None) -> Overlay:
-    count = kept_count(folder)
+def result_overlay(layer: Layer, count: Count, report: Path | None) -> Overlay:
     if layer not in REPORT_FILES:
         return _of_count(layer, count)
     file = report and report / REPORT_FILES[layer]
-    return _of_report(layer, count, file) if file and file.is_file() else lambda _: blank_tile()
+    return _of_report(layer, count, file, fingerprint(file)) if file and file.is_file() else lambda _: blank_tile()
 
 
 def shapes_overlay(path: Path, grid: Grid) -> Overlay:
@@ -47,7 +46,7 @@ def shapes_overlay(path: Path, grid: Grid) -> Overlay:
 
 @lru_cache(maxsize=4)
 def _of_shapes(path: Path, grid: Grid, _version: str) -> Overlay:
-    return _Lines(read_areas(path).in_pixels(grid).shapes, _WHITE)
+    return _Lines(areas_in_pixels(read_areas(path), grid).shapes, _WHITE)
 
 
 @lru_cache(maxsize=8)
@@ -60,14 +59,18 @@ def _of_count(layer: Layer, count: Count) -> Overlay:
 
 
 @lru_cache(maxsize=8)
-def _of_report(layer: Layer, count: Count, file: Path) -> Overlay:
+def _of_report(layer: Layer, count: Count, file: Path, _version: str) -> Overlay:
     features = read_features(file)
-    shapes = Areas(features.shapes, crs=features.crs).in_pixels(count.grid).shapes
-    if layer == "gaps":
-        return _Dots(shapely.get_coordinates(shapes), _plant_size(count), _RED, is_bold=True)
+    shapes = areas_in_pixels(Areas(features.shapes, crs=features.crs), count.grid).shapes
+    if colour := {"gaps": _RED, "uncertain": _ORANGE, "lost": _VIOLET}.get(layer):
+        return _Dots(shapely.get_coordinates(shapes), _plant_size(count), colour, is_bold=True)
+    if layer == "zones":
+        return _Lines(shapes, _RED)
     if layer == "rows":
         return _Lines(shapes, _BLUE, thickness=1)
-    return _Lines(shapes, _WHITE, labels=features.attributes.get("count", ()))
+    names, counts = (features.attributes.get(column, [""] * len(shapes)) for column in ("plot", "count"))
+    labels = [f"{name}: {plants}" if name.isascii() else plants for name, plants in zip(names, counts)]
+    return _Lines(shapes, _WHITE, labels=[label.strip(": ") for label in labels])  # The font has only ASCII.
 
 
 def _plant_size(count: Count) -> float:

@@ -1,10 +1,13 @@
 """The project folder. Every name in a request becomes a path here, and none leads outside."""
 
+import gc
+import itertools
 import os
 import secrets
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
@@ -12,15 +15,19 @@ from typing import Any
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import fingerprint
-from msdetect.core.model import STARTER
+from msdetect.core.model import STARTER, Card, load_card
 from msdetect.core.project import COUNTS, LABELS, REPORTS, Project
 from msdetect.imagery.folders import SUFFIXES
 from msdetect.imagery.scene import Scene
-from msdetect.imagery.sources import open_scene, scene_paths
+from msdetect.imagery.sources import find_scenes, open_scene, scene_paths
 from msdetect.rasters.datasets import local_files
 
 SHAPES, UPLOADS = "shapes", "uploads"
-KINDS = {"shapes": (".geojson", ".gpkg", ".shp", ".kml", ".kmz"), "tables": (".csv", ".xlsx"), "models": (".msd",)}
+KINDS = {
+    "shapes": (".geojson", ".gpkg", ".shp", ".kml", ".kmz", ".zip"),
+    "tables": (".csv", ".xlsx"),
+    "models": (".msd",),
+}
 _NOT_INPUTS = (COUNTS, LABELS, REPORTS, "truth", "site-packages")
 _DEPTH = 3
 
@@ -34,6 +41,7 @@ class NotFound(InputError):
 class ServedProject(Project):
     def __init__(self, root: Path) -> None:
         super().__init__(root.resolve())
+        self.shapes, self.field_states = self.root / SHAPES, self.root / ".msdetect" / "fields"
 
     def path(self, name: str) -> Path:
         """The file or folder that a request names."""
@@ -69,9 +77,26 @@ class ServedProject(Project):
     def scene(self, name: str, source_bands: str | None = None) -> Scene:
         """Kept open for the next request, until one of its files changes."""
         path = self.path(name)
-        images = sorted(f for f in path.iterdir() if f.suffix.lower() in SUFFIXES) if path.is_dir() else [path]
         with _opening:
-            return _open(self, path, source_bands or None, fingerprint(*filter(Path.is_file, images)))
+            return _open(self, path, source_bands or None, _version(path))
+
+    def readable_scenes(self, names: list[str], source_bands: str | None) -> list[Scene]:
+        """Those that can be opened. If none can, the first one's fault is raised."""
+        scenes = []
+        for name in names:
+            with suppress(InputError):
+                scenes.append(self.scene(name, source_bands))
+        return scenes or [self.scene(names[0], source_bands)]
+
+    def members(self, name: str) -> list[str]:
+        """The separate scenes in a folder. There are none in a file, a flight's folder or a mosaic's tiles."""
+        path = self.path(name)
+        return list(_members(self, path, _version(path))) if path.is_dir() else []
+
+    def close_scenes(self) -> None:
+        """Windows cannot rename or delete a file that is open."""
+        _open.cache_clear()
+        gc.collect()
 
     def model(self, name: str | None) -> str | None:
         """As `--model` takes it."""
@@ -79,17 +104,27 @@ class ServedProject(Project):
 
     def contents(self) -> dict[str, Any]:
         """Scenes, shapes, tables and models by name, and why any folder's imagery is left out."""
-        found: dict[str, Any] = {"scenes": [], "problems": []} | {kind: [] for kind in KINDS}
+        found: dict[str, Any] = {"scenes": [], "folders": [], "problems": []} | {kind: [] for kind in KINDS}
         for folder in self._folders(self.root, _DEPTH):
             try:
                 for kind, names in self.files_in(folder).items():
                     found[kind] += names
-                found["scenes"] += [self.name(path) for path in scene_paths(folder) if self.holds(path)]
+                scenes = [path for path in scene_paths(folder) if self.holds(path)]
+                found["scenes"] += map(self.name, scenes)
+                if len(scenes) > 1 and folder not in scenes:
+                    found["folders"].append({"folder": self.name(folder), "images": len(scenes)})
             except (InputError, OSError) as error:
                 found["problems"].append(self.tidy(error))
-        found["models"].sort(key=lambda name: (self.root / name).stat().st_mtime_ns, reverse=True)
-        found["models"] += ["starter"] * STARTER.is_file()
-        return found | {"name": self.root.name}
+        return found | {"name": self.root.name, "models": [*self.model_cards(), *["starter"] * STARTER.is_file()]}
+
+    def model_cards(self) -> dict[str, Card]:
+        """Of every readable model, the one that came into the project last first."""
+        files = [file for folder in self._folders(self.root, _DEPTH) for file in folder.glob("[!.]*.[mM][sS][dD]")]
+        cards = {}
+        for file in sorted(filter(self.holds, files), key=lambda file: file.stat().st_mtime_ns, reverse=True):
+            with suppress(InputError):
+                cards[self.name(file)] = _card(file, fingerprint(file))
+        return cards
 
     def files_in(self, folder: Path) -> dict[str, list[str]]:
         files = sorted(f for f in folder.iterdir() if not f.name.startswith((".", "~$")) and f.is_file())
@@ -109,6 +144,33 @@ class ServedProject(Project):
 def run_name() -> str:
     """For a folder that no other request will write to. These names sort by time."""
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+
+
+def numbered_file(folder: Path, stem: str, suffix: str) -> Path:
+    """The first of STEM-1, STEM-2 and so on that does not exist."""
+    paths = (folder / f"{stem}-{number}{suffix}" for number in itertools.count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _version(path: Path) -> str:
+    images = sorted(file for file in path.iterdir() if file.suffix.lower() in SUFFIXES) if path.is_dir() else [path]
+    return fingerprint(*filter(Path.is_file, images))
+
+
+@lru_cache(maxsize=256)
+def _card(file: Path, _version: str) -> Card:
+    return load_card(file)
+
+
+@lru_cache(maxsize=32)
+def _members(project: ServedProject, folder: Path, _version: str) -> tuple[str, ...]:
+    sources = find_scenes([folder]).sources
+    for file in (file for source in sources for file in source.files):
+        with suppress(OSError):
+            for part in local_files(file) if file.suffix.lower() == ".vrt" else [file]:
+                project.inside(part)
+    paths = [source.path for source in sources]
+    return tuple(map(project.name, paths)) if len(paths) > 1 and folder not in paths else ()
 
 
 @lru_cache(maxsize=8)

@@ -1,7 +1,10 @@
 """Counts and their reports as the page and the assistant see them."""
 
 import json
+import time
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -10,40 +13,106 @@ from typing import Any
 import shapely
 
 from msdetect.core.count import Count
+from msdetect.core.errors import InputError
 from msdetect.core.files import fingerprint
-from msdetect.core.project import COUNTS
 from msdetect.field.ground import SQUARE_METRES, pixel_size
+from msdetect.imagery.scene import Scene
+from msdetect.reporting.report_folder import SUMMARY
 from msdetect.reporting.results import RESULT, read_count
 from msdetect.web.project import ServedProject
-from msdetect.workflows.report import SUMMARY
+from msdetect.workflows.corrections import corrections_version, gather_corrections, with_corrections
 
 REPORTS = "reports"  # Inside a count's folder.
+CHECK = "check"  # Inside a report's folder.
 TRIAL = "-trial"  # Ends the name of the run of a count on a small area.
 _DENSITY_PIXELS = 10_000
+_REWRITE_POLLS = 25
 
 
-def kept_count(folder: Path) -> Count:
-    """Read once, and kept until it is counted again."""
-    return _read_once(folder, fingerprint(folder / RESULT)) if (folder / RESULT).is_file() else read_count(folder)
+def kept_count(project: ServedProject, folder: Path) -> Count:
+    """A count with every correction so far, even those that its files do not have yet."""
+    record = record_of(folder)
+    if not record:
+        return read_count(folder)  # It says what is wrong.
+    files = filter(Path.is_file, (folder / RESULT, folder / "plants.gpkg"))
+    count = _stored(project, folder, fingerprint(*files))
+    return _corrected(project, folder, count, corrections_version(project, count.signature or ""))
 
 
 @lru_cache(maxsize=4)
-def _read_once(folder: Path, _version: str) -> Count:
-    return read_count(folder)
+def _stored(project: ServedProject, folder: Path, _version: str) -> Count:
+    count = read_count(folder)
+    if count.signature is None:  # Format version 1.
+        with suppress(InputError, ValueError):
+            scene = project.scene(project.name(count.source), ",".join(count.bands))
+            return replace(count, signature=scene.signature)
+    return count
 
 
-def results_of(project: ServedProject, scene: Path) -> list[dict[str, Any]]:
-    """The scene's counts, by the page or the command, newest first."""
+@lru_cache(maxsize=4)
+def _corrected(project: ServedProject, folder: Path, count: Count, _version: str) -> Count:
+    if count.signature is None:
+        return count
+    return with_corrections(project, count.uncorrected, gather_corrections(project, count.signature, folder))
+
+
+def record_of(folder: Path) -> dict[str, Any]:
+    """A count's result.json, or nothing. While a job replaces the count's files, this waits for it."""
+    for _ in range(_REWRITE_POLLS):
+        try:
+            return _read_json(folder / RESULT, fingerprint(folder / RESULT))
+        except FileNotFoundError:
+            if not any(folder.glob("earlier*")):
+                break
+            time.sleep(0.02)
+        except (OSError, ValueError):
+            break
+    return {}
+
+
+@lru_cache(maxsize=2048)
+def _read_json(file: Path, _version: str) -> dict[str, Any]:
+    record = json.loads(file.read_bytes())
+    return record if isinstance(record, dict) else {}
+
+
+def summary_in(report: Path | None) -> dict[str, Any] | None:
+    with suppress(OSError):
+        return _read_json(report / SUMMARY, fingerprint(report / SUMMARY)) if report else None
+    return None
+
+
+def _all_counts(project: ServedProject) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The folder and the record of each count, by the page or the command."""
+    for folder in (folder for depth in ("*/", "*/*/") for folder in project.counts.glob(depth)):
+        if "/." not in project.name(folder) and (record := record_of(folder)):
+            yield folder, record
+
+
+def results_of(project: ServedProject, scene: Scene | None = None) -> list[dict[str, Any]]:
+    """The scene's counts, or else all the project's, newest first."""
     found = []
-    for file in (file for runs in ("*", "*/*") for file in (project.root / COUNTS).glob(f"{runs}/{RESULT}")):
-        name = project.name(file.parent)
+    for folder, record in _all_counts(project):
         with suppress(OSError, ValueError, LookupError, TypeError):
-            record = json.loads(file.read_bytes())
-            if "/." not in name and (file.parent / record["source_from_here"]).resolve() == scene:
-                about = {"result": name, "count": record["count"], "model": record["model"]["name"]}
-                found.append((file.stat().st_mtime, about | {"trial": _is_trial(file.parent)}))
-    found.sort(key=lambda pair: pair[0], reverse=True)
-    return [about | {"time": datetime.fromtimestamp(time).astimezone().isoformat()} for time, about in found]
+            source = (folder / record["source_from_here"]).resolve()
+            if scene is None or _is_of(scene, source, record):
+                about = {"result": project.name(folder), "count": record["count"], "model": record["model"]["name"]}
+                made = datetime.fromtimestamp((folder / RESULT).stat().st_mtime).astimezone()
+                about |= {"trial": is_trial(folder), "time": made.isoformat(timespec="microseconds")}
+                found.append(about | {"image": source.name, "date": record["date"]})
+    return sorted(found, key=lambda about: about["time"], reverse=True)
+
+
+def _is_of(scene: Scene, source: Path, record: dict[str, Any]) -> bool:
+    """A renamed image keeps its counts, and another image under the old name does not get them."""
+    if not record.get("signature"):  # Format version 1.
+        return source == scene.path and (record["grid"]["width"], record["grid"]["height"]) == scene.grid.window[2:]
+    return record["signature"] == scene.signature and (source == scene.path or not source.exists())
+
+
+def model_of(project: ServedProject, count: Count) -> str:
+    """The project's name for the model that made a count; the starter, if that model is gone."""
+    return next((name for name in project.model_cards() if Path(name).name == count.model.get("name")), "starter")
 
 
 def latest_report(folder: Path) -> Path | None:
@@ -56,21 +125,30 @@ def latest_report(folder: Path) -> Path | None:
 def describe(
     project: ServedProject, folder: Path, report: Path | None, seeds: int | None, manual: int | None
 ) -> dict[str, Any]:
-    count = kept_count(folder)
-    record = json.loads((folder / RESULT).read_bytes())
-    files = [file for place in (report, folder) if place for file in sorted(place.iterdir()) if file.is_file()]
+    """`version` changes whenever the count's plants do."""
+    count, record = kept_count(project, folder), record_of(folder)
+    boxes = b"" if count.plants is None else count.plants.boxes.tobytes()
     return {
         "result": project.name(folder),
-        "trial": _is_trial(folder),
+        "trial": is_trial(folder),
         "model": count.model.get("name"),
         "calibrated": count.model.get("validation") is not None,
         "has_plants": count.plants is not None,
+        "version": fingerprint(project.name(folder), count.total, boxes),
+        "by_hand": count.by_hand._asdict(),
+        "classes": [] if count.plants is None else count.plants.names,
         "doubts": list(count.doubts),
+        "notes": [project.tidy(note) for note in count.notes if note.is_warning],
         "figures": _figures(count) | _variety(record) | emergence(count.total, seeds, manual),
         "report": report and project.name(report),
-        "summary": report and json.loads((report / SUMMARY).read_bytes()),
-        "files": [project.name(file) for file in files],
+        "summary": summary_in(report),
+        "files": files_in(project, [report, folder]),
     }
+
+
+def files_in(project: ServedProject, folders: list[Path | None]) -> list[str]:
+    files = (file for folder in folders if folder for file in sorted(folder.glob("[!.]*")))
+    return [project.name(file) for file in files if file.is_file()]
 
 
 def emergence(count: float, seeds: int | None, manual: int | None) -> dict[str, float]:
@@ -104,5 +182,5 @@ def _variety(record: dict[str, Any]) -> dict[str, Any]:
     return {"trait_name": task, "trait": trait, "trait_probability": record.get("trait_probability")}
 
 
-def _is_trial(folder: Path) -> bool:
+def is_trial(folder: Path) -> bool:
     return folder.parent.name.endswith(TRIAL)

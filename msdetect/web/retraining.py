@@ -1,11 +1,12 @@
-"""Training from the page: the `train` command, then the old model's error beside the new one's."""
+"""Training from the page: a new model, then the old model's error beside the new one's."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from msdetect.core.errors import InputError
-from msdetect.core.notes import warn
+from msdetect.core.model import write_model
+from msdetect.core.notes import collect_notes, warn
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
 from msdetect.counting.scale import typical_size
@@ -17,30 +18,36 @@ from msdetect.labels.folders import own_split
 from msdetect.training.calibration import MATCH_RADIUS
 from msdetect.training.splits import hold_out
 from msdetect.web.project import ServedProject
-from msdetect.workflows.models import choose_models
-from msdetect.workflows.train import train
+from msdetect.workflows.models import choose_models, new_model_path
+from msdetect.workflows.train import train_model
 
 
-def retrain(
-    project: ServedProject, old: str | None, minutes: float | None, source_bands: str | None, seed: int
-) -> dict[str, Any]:
-    """Both errors are of the ground that training holds out.
+def retrain(project: ServedProject, old: str | None, scenes: list[Path] | None, **options: Any) -> dict[str, Any]:
+    """Train on the labels of `scenes`, or else on all. Both errors are of the ground that training holds out.
 
     The new model's comes from its card, where no piece of that ground is scored by thresholds that it chose.
     """
-    labelled, given = (find_labelled(places, source_bands) if places else [] for places in own_split([project.root]))
-    for file in (file for item in (*labelled, *given) for file in item.scene.files):
-        project.inside(file)
-    held_out = given or hold_out(labelled, seed)[1]
-    trained = train(project=project, minutes=minutes, source_bands=source_bands, seed=seed)
-    name, figures = project.name(Path(trained["model"])), trained["validation"]
+    with collect_notes() as notes:
+        reading = options.get("source_bands"), options.get("classes")
+        labelled, given = (find_labelled(places, *reading) if places else [] for places in own_split([project.root]))
+        if scenes is not None:
+            labelled, given = [item for item in (*labelled, *given) if item.scene.path.resolve() in scenes], []
+        if not labelled:
+            raise InputError("The chosen images have no labels. Complete a few patches on them first.")
+        for file in (file for item in (*labelled, *given) for file in item.scene.files):
+            project.inside(file)
+        held_out = given or hold_out(labelled, options.get("seed", 0))[1]
+        model = train_model(labelled, validation=given, **options)
+        write_model(model, path := new_model_path(project, model.card.bands, model.card.arch))
+        old_errors = _score(project, old, held_out) if old else None
+    name, figures = project.name(path), model.card.summary()["validation"]
     new = _errors(name, figures["plants"], figures["accuracy"] * figures["plants"], figures.get("f1"))
-    return trained | {"model": name, "new": new, "old": _score(old, held_out) if old else None}
+    return model.card.summary() | {"model": name, "new": new, "old": old_errors, "notes": notes}
 
 
-def _score(name: str, held_out: Sequence[LabelledScene]) -> dict[str, Any] | None:
+def _score(project: ServedProject, name: str, held_out: Sequence[LabelledScene]) -> dict[str, Any] | None:
     try:
-        scorer = Scorer(choose_models(name, [held_out[0].scene], None)[0], _radius(held_out))
+        scorer = Scorer(choose_models(project.model(name), [held_out[0].scene], None)[0], _radius(held_out))
         scores = [scorer.score(item)[0] for item in track(held_out, "Evaluating", len(held_out))]
     except InputError as error:  # The new model is worth having without it.
         warn("old-model-not-compared", "{model} cannot be compared: {cause}", model=name, cause=error)

@@ -3,13 +3,15 @@
 from types import GenericAlias
 from typing import Annotated, Any, Literal
 
-from fastapi import Depends, Request
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from msdetect.core.plants import ONE_CLASS, Plants
 from msdetect.options.count import CountOptions
 from msdetect.options.declaration import Options, declarations
+from msdetect.options.plots import PlotsOptions
 from msdetect.options.report import ReportOptions
-from msdetect.web.jobs import Jobs
+from msdetect.options.train import ModelOptions
 from msdetect.web.project import ServedProject
 
 Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
@@ -17,20 +19,8 @@ Point = tuple[Coordinate, Coordinate]
 Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]  # Left, top, right, bottom.
 
 
-async def _project(request: Request) -> ServedProject:
-    return request.app.state.project
-
-
-async def _jobs(request: Request) -> Jobs:
-    return request.app.state.jobs
-
-
-TheProject = Annotated[ServedProject, Depends(_project)]
-TheJobs = Annotated[Jobs, Depends(_jobs)]
-
-
 class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 class OfScene(Strict):
@@ -55,12 +45,15 @@ def checked_options(project: ServedProject, asked: BaseModel, options: type[Opti
     for declared in declarations(options):
         if not declared.option.is_local and (value := getattr(asked, declared.name, None)) not in (None, ""):
             declared.check(value)
-            values[declared.name] = project.path(str(value)) if declared.option.is_input else value
+            is_file = declared.option.is_input or str(value).lower().endswith(".toml")  # A band set may be a file.
+            values[declared.name] = project.path(str(value)) if is_file else value
     return values | ({"model": project.model(str(values["model"]))} if "model" in values else {})
 
 
 CountFields: Any = request_fields(CountOptions)
 ReportFields: Any = request_fields(ReportOptions)
+ModelFields: Any = request_fields(ModelOptions)
+PlotsFields: Any = request_fields(PlotsOptions)
 
 
 class CountRequest(CountFields):
@@ -72,11 +65,10 @@ class ReportRequest(ReportFields):
     result: str
 
 
-class TrainRequest(Strict):
+class TrainRequest(ModelFields):
+    scenes: list[str] | None = Field(None, description="Learn from the labels of these scenes only.")
     old: str | None = Field(None, description="The model to compare the new one with.")
     minutes: float | None = Field(None, gt=0, le=24 * 60)
-    source_bands: str | None = None
-    seed: int = Field(0, ge=0, lt=2**32)
 
 
 class BoundaryRequest(OfScene):
@@ -89,6 +81,9 @@ class PlotsRequest(OfScene):
     columns: int
     alley: float = 0
     serpentine: bool = False
+    first_plot: int = 1
+    margin: float = 0
+    field_map: str | None = None
 
 
 class NewPatch(OfScene):
@@ -101,11 +96,30 @@ class Plant(Strict):
     name: str = Field("plant", min_length=1, max_length=200)
 
 
+def as_plants(plants: list[Plant]) -> Plants:
+    names = tuple(dict.fromkeys(plant.name for plant in plants)) or ONE_CLASS
+    corners = np.sort(np.reshape([plant.box for plant in plants], (-1, 2, 2)), axis=1)
+    return Plants.from_boxes(corners, classes=[names.index(plant.name) for plant in plants], names=names)
+
+
+def listed_plants(plants: Plants) -> list[dict[str, Any]]:
+    return [{"box": box, "name": name} for box, name in zip(plants.boxes.tolist(), plants.class_names)]
+
+
 class PatchEdit(Strict):
     patch: str
     revision: str = Field(description="As last read. If the patch has changed since, the answer is 409.")
     plants: list[Plant] = Field(max_length=20_000)
     complete: bool
+
+
+class Edit(Strict):
+    """Sending one twice changes nothing more, so it can be sent again if no answer came."""
+
+    patch: str | None = Field(None, description="The patch to change. Default: the count itself.")
+    added: list[Plant] = Field([], max_length=20_000)
+    removed: list[Plant] = Field([], max_length=20_000)
+    complete: bool | None = None
 
 
 class OfResult(Strict):
@@ -120,10 +134,13 @@ class Turn(Strict):
     content: str = Field(min_length=1)
 
 
-class Question(OfScene):
-    messages: list[Turn] = Field(min_length=1, max_length=200)
-    about: OfResult | None = None
+class InView(Strict):
     view: str | None = None
     area: Box | None = Field(None, description="The part of the scene to show. Default: all of it.")
     language: Literal["en", "zh"] = "en"
+
+
+class Question(OfScene, InView):
+    messages: list[Turn] = Field(min_length=1, max_length=200)
+    about: OfResult | None = None
     max_tokens: int | None = Field(None, ge=1)

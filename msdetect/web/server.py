@@ -6,6 +6,7 @@ import socket
 from pathlib import Path
 
 import uvicorn
+from platformdirs import user_config_path
 
 from msdetect.core.errors import InputError
 from msdetect.web.app import create_app
@@ -27,7 +28,15 @@ class Server:
 
     def __init__(self, root: Path, host: str, port: int, upload_bytes: int, endpoint: Endpoint | None) -> None:
         token = token_for(host, os.environ.get("MSDETECT_TOKEN"))
-        self._app = create_app(root, token=token, upload_bytes=upload_bytes, endpoint=endpoint)
+        assistant_file = user_config_path("msdetect", appauthor=False) / "assistant.json"
+        self._app = create_app(
+            root,
+            token=token,
+            upload_bytes=upload_bytes,
+            endpoint=endpoint,
+            assistant_file=assistant_file,
+            warms_up=True,
+        )
         try:
             self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:

@@ -1,10 +1,12 @@
 """Uploads, streamed to disk. Each gets a folder of its own, which appears only once its files are whole and sound."""
 
 import itertools
+import os
 import re
 import shutil
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -15,15 +17,19 @@ from python_multipart.multipart import Field, File, FormParser, parse_options_he
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
+from msdetect.cameras.profiles import find_captures
 from msdetect.core.errors import InputError
 from msdetect.core.files import UNFINISHED, numbered
 from msdetect.core.model import load_model
 from msdetect.formats.vectors import read_areas
+from msdetect.imagery.folders import SUFFIXES
+from msdetect.imagery.layouts import layouts
 from msdetect.labels.patches import file_stem
+from msdetect.rasters.opened import OpenedFiles
 from msdetect.rasters.raster import Raster
 from msdetect.web.project import KINDS, UPLOADS, ServedProject
 
-IMAGES = (".tif", ".tiff", ".png", ".jpg", ".jpeg")  # No VRT, since one can name any file.
+IMAGES = tuple(suffix for suffix in SUFFIXES if suffix != ".vrt")  # A VRT can name any file.
 SIDECARS = (".tfw", ".jgw", ".pgw", ".prj", ".shx", ".dbf", ".cpg")
 ACCEPTED = (*IMAGES, *itertools.chain(*KINDS.values()), *SIDECARS)
 MAX_FILES = 500
@@ -38,7 +44,7 @@ _PARSING: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Upload:
-    folder: Path
+    folders: list[Path]  # One for each flight, and one for the rest.
     fields: dict[str, str]
 
 
@@ -52,7 +58,7 @@ async def receive_upload(request: Request, project: ServedProject) -> Upload:
         form = _Form(staging)
         await form.read(request)
         await run_in_threadpool(_check, form.files)
-        return Upload(_publish(form.files, parent), form.fields)
+        return Upload([_publish(files, parent) for files in _by_flight(form.files)], form.fields)
     except InputError as error:
         raise InputError(ServedProject(staging).tidy(error)) from error
     finally:
@@ -121,15 +127,38 @@ def _safe_name(given: str) -> str:
 def _check(files: list[Path]) -> None:
     for file in files:
         if file.suffix.lower() in IMAGES:
-            Raster(file)
+            _check_image(file)
         elif file.suffix.lower() in KINDS["shapes"]:
             read_areas(file)
         elif file.suffix.lower() in KINDS["models"]:
             load_model(file)
 
 
+def _check_image(file: Path) -> None:
+    """A photograph that ends too soon opens like a whole one, and fails only when it is decoded."""
+    raster = Raster(file)
+    if file.suffix.lower() not in (".tif", ".tiff"):
+        _ = raster.sample
+
+
+def _by_flight(files: list[Path]) -> list[list[Path]]:
+    """The band files of several flights cannot share a folder."""
+    for layout in layouts():
+        roles: dict[str, dict[Path, str]] = defaultdict(dict)
+        for file in files:
+            for _, flight, role in itertools.islice(layout.roles(file), 1):
+                roles[flight][file] = role
+        flights = [list(found) for found in roles.values() if len(set(found.values())) > 1]
+        if len(flights) > 1 and not find_captures([f for f in files if f.suffix.lower() in IMAGES], OpenedFiles())[0]:
+            rest = [file for file in files if not any(file in flight for flight in flights)]
+            return flights + [rest] * bool(rest)
+    return [files]
+
+
 def _publish(files: list[Path], parent: Path) -> Path:
-    stem = file_stem(min((file.stem for file in files), key=len))
+    stems = [file.stem for file in files]
+    shared_start = os.path.commonprefix(stems).rstrip(" _-.")  # noqa: RUF071
+    stem = file_stem(shared_start if len(files) > 1 and len(shared_start) > 2 else min(stems, key=len))
     for folder in numbered(parent / stem):
         with suppress(FileExistsError):
             folder.mkdir()

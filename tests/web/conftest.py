@@ -1,18 +1,17 @@
 import json
-import os
 import shutil
-import subprocess
-import sys
 import threading
 import time
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import httpx2
 import pytest
 from fastapi.testclient import TestClient
 
 import msdetect
 from msdetect.web.app import create_app
+from tests.web.browsing import Visitor
+from tools.benchmark_web import chromium, serving
 
 
 @pytest.fixture(scope="session")
@@ -50,23 +49,35 @@ def api(connect):
     return connect()
 
 
+@pytest.fixture(scope="session")
+def own_folders(tmp_path_factory):
+    """Variables that keep a server's settings and recycle bin out of the user's."""
+    return {f"XDG_{kind}_HOME": str(tmp_path_factory.mktemp(kind.lower())) for kind in ("CONFIG", "DATA")}
+
+
 @pytest.fixture
-def serve(project):
+def serve(project, own_folders):
     """Start `msdetect serve` on loopback. Returns the process and a client."""
-    started = []
+    with ExitStack() as servers:
+        yield lambda: servers.enter_context(serving(project, **own_folders))
 
-    def start(*options, **variables):
-        command = [sys.executable, "-m", "msdetect", "serve", "--port", "0", "--json", *options]
-        process = subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE, env=os.environ | variables)
-        client = httpx2.Client(base_url=json.loads(process.stdout.readline())["url"], timeout=300, trust_env=False)
-        started.append((process, client))
-        return process, client
 
-    yield start
-    for process, client in started:
-        client.close()
-        process.terminate()
-        process.communicate()
+@pytest.fixture(scope="session")
+def site(tmp_path_factory, own_folders):
+    """The project, the client and the browser that all the tests of the page share."""
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium on the PATH")
+    root = tmp_path_factory.mktemp("site") / "田 project"
+    root.mkdir()
+    with serving(root, **own_folders) as (_, client), chromium() as browser:
+        yield root, client, browser
+
+
+@pytest.fixture
+def visitor(site, request):
+    """Someone with a new browser window, in a project that is empty."""
+    with Visitor(*site, request.node.name) as someone:
+        yield someone
 
 
 @pytest.fixture
@@ -89,16 +100,21 @@ class ChatHandler(BaseHTTPRequestHandler):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.requests.append({"path": self.path, "authorization": self.headers["Authorization"], **body})
-        self.send_response(server.status)
+        refusal = server.refusal(body)
+        self.send_response(status := 400 if refusal else server.status)
         self.send_header("Retry-After", "17")
         self.end_headers()
-        if server.status != 200:
-            message = f"No model for {self.headers['Authorization']}"
+        if status != 200:
+            message = refusal or f"No model for {self.headers['Authorization']}"
             self.wfile.write(json.dumps({"error": {"message": message}}).encode())
             return
         for piece in server.pieces:
-            self.wfile.write(f"data: {json.dumps({'choices': [{'delta': {'content': piece}}]})}\n\n".encode())
+            self.send_choice({"delta": {"content": piece}})
             server.may_go_on.wait()
+        self.send_choice({"delta": {}, "finish_reason": server.finish_reason})
+
+    def send_choice(self, choice):
+        self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
 
     def log_message(self, *arguments):
         pass
@@ -110,6 +126,7 @@ def chat():
     server = ThreadingHTTPServer(("127.0.0.1", 0), ChatHandler)
     server.url = f"http://127.0.0.1:{server.server_port}/v1"
     server.requests, server.status, server.pieces = [], 200, ["The stand ", "is <b>even</b>."]
+    server.finish_reason, server.refusal = "stop", lambda body: None
     server.may_go_on = threading.Event()
     server.may_go_on.set()
     server.handle_error = lambda *_: None  # The app hangs up on a silent endpoint.

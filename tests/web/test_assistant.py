@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import logging
+import os
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from PIL import Image
 
 from msdetect.core.errors import InputError
 from msdetect.web.assistant import Endpoint
+from msdetect.web.prompt import TEXT_TOKENS, conversation, report_for_model, tokens_in
 from tests.web.grounds import write_known_count, write_raster
 
 KEY = "sk-made-up-for-this-test"
@@ -73,3 +75,54 @@ def test_an_endpoint_needs_a_web_address_and_a_model():
     for url, model in (("localhost:11434", "vision"), ("", "vision"), ("http://localhost/v1", "")):
         with pytest.raises(InputError, match="--assistant-url"):
             Endpoint(url, model)
+
+
+def test_a_reply_that_is_cut_short_says_so(connect, chat):
+    api = connect(endpoint=Endpoint(chat.url, "vision"))
+    for chat.finish_reason in ("length", None):
+        assert events(api.post("/api/assistant", json=QUESTION))[-1]["code"] == "cut-short"
+    chat.pieces, chat.finish_reason = [], "length"  # A reasoning model that used up its room on thought.
+    assert "ran out of room" in events(api.post("/api/assistant", json=QUESTION))[0]["error"]
+
+
+def test_a_reasoning_model_gets_its_limit_under_the_name_that_it_asks_for(connect, chat):
+    refusal = (
+        "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+    )
+    chat.refusal = lambda body: "max_tokens" in body and refusal
+    answer = connect(endpoint=Endpoint(chat.url, "o4")).post("/api/assistant", json=QUESTION | {"max_tokens": 50})
+    assert events(answer) == [{"text": piece} for piece in chat.pieces]
+    assert chat.requests[-1]["max_completion_tokens"] == 50
+
+
+def test_a_long_chat_about_many_plots_keeps_its_newest_turns_and_poorest_plots():
+    plots = [{"plot": f"小区{number}", "count": 500 - number, "missing": number} for number in range(400)]
+    figures = {"count": 120_200, "trait_name": "variety", "trait": None}
+    report = report_for_model({"summary": {"plots": plots}, "figures": figures, "doubts": [], "trial": False})
+    turns = [{"role": ("user", "assistant")[n % 2], "content": f"Turn {n}. " + "word " * 100} for n in range(41)]
+    *earlier, question = conversation(turns, np.zeros((8, 8, 3), np.uint8), report, "en")
+    text = question["content"][1]["text"]
+    assert earlier[0]["role"] == "user" and earlier == turns[-1 - len(earlier) : -1]
+    assert '"poorest_plots": [["小区399", 101, 399]' in text and '"plots_in_all": 400' in text
+    assert tokens_in(text + "".join(turn["content"] for turn in earlier)) <= TEXT_TOKENS
+    with pytest.raises(InputError, match="too long"):
+        conversation([{"role": "user", "content": "word " * 3000}], np.zeros((8, 8, 3), np.uint8), report, "en")
+
+
+def test_a_key_set_in_the_page_is_kept_privately_and_goes_only_to_its_own_address(connect, chat, tmp_path):
+    file = tmp_path / "settings" / "assistant.json"
+    setup = {"url": chat.url, "model": "vision"}
+    connect(assistant_file=file).put("/api/assistant/setup", json=setup | {"key": KEY}).raise_for_status()
+    assert os.name == "nt" or file.stat().st_mode & 0o077 == 0
+    api = connect(assistant_file=file)
+    for changes in ({"model": "another"}, {"url": f"{chat.url}/elsewhere"}):
+        api.put("/api/assistant/setup", json=setup | changes)
+        assert KEY not in api.get("/api/project").text
+        api.post("/api/assistant", json=QUESTION)
+    assert [sent["authorization"] for sent in chat.requests] == [f"Bearer {KEY}", None]
+
+    tablet = connect("http://laptop:8000", "192.0.2.9", token="t" * 20)
+    assert (
+        tablet.put("/api/assistant/setup", json=setup, headers={"Authorization": f"Bearer {'t' * 20}"}).status_code
+        == 403
+    )

@@ -54,3 +54,42 @@ def test_patches_hold_their_click_and_never_overlap(start):
     boxes = [shapely.box(*window) for window in windows]
     assert len(boxes) > 10 and shapely.union_all(boxes).area == shapely.area(boxes).sum()
     assert "outside the picture" in start(-5, 10).json()["detail"]
+
+
+def field_total(api):
+    result = api.get("/api/field", params={"name": "plain.tif"}).json()["result"]
+    return result["figures"]["count"], *result["by_hand"].values()
+
+
+def test_edits_in_any_order_and_sent_twice_give_the_plants_that_were_meant(api, start):
+    rng, field = np.random.default_rng(0), {"name": "plain.tif"}
+    counted = set(itertools.product(range(15, 1200, 30), repeat=2))
+    meant, places = set(counted), list(itertools.product((15, 22, 45, 52), repeat=2))  # Some touch their neighbours.
+    for x, y in (places[index] for index in rng.integers(0, len(places), 30)):
+        change = {"removed" if (x, y) in meant else "added": [{"box": [x - 10, y - 10, x + 10, y + 10]}]}
+        meant ^= {(x, y)}
+        for _ in range(rng.integers(1, 3)):
+            api.post("/api/field/edits", params=field, json=change).raise_for_status()
+        shown = api.get("/api/field/plants", params=field | {"area": [0, 0, 1200, 1200]}).json()
+        assert sorted((plant["box"][0] + 10, plant["box"][1] + 10) for plant in shown) == sorted(meant)
+    total, added, removed = field_total(api)
+    assert total == len(meant) == len(counted) + added - removed
+
+
+def test_a_patch_counts_only_while_it_is_complete_and_its_cut_off_plants_count_once(api, start):
+    patch = start(612, 612).json()
+    assert any(plant["box"][2] - plant["box"][0] < 20 for plant in patch["plants"])
+    patch = edit(api, patch, complete=True).json()
+    assert field_total(api) == (1600, 0, 0)
+    patch = edit(api, patch, plants=[p for p in patch["plants"] if p["box"] != [605, 605, 625, 625]]).json()
+    assert field_total(api) == (1599, 0, 1)
+    edit(api, patch, complete=False)
+    assert field_total(api) == (1600, 0, 0)
+
+
+def test_a_replaced_image_has_neither_the_counts_nor_the_patches_of_the_old_one(api, project, start):
+    start(600, 600)
+    write_raster(project / "plain.tif", np.random.default_rng(0).integers(1, 200, (3, 1200, 1200), np.uint8))
+    view = api.get("/api/field", params={"name": "plain.tif"}).json()
+    assert view["result"] is None and view["scene"]["results"] == []
+    assert api.get("/api/field/patches", params={"name": "plain.tif"}).json() == []

@@ -19,8 +19,10 @@ def test_posting_a_file_gives_the_commands_json(api, project, cli):
     expected = cli("count", "uploads/a/a.tif", "--model", "starter", cwd=project)
     expected["scenes"][0]["folder"] = answer.json()["scenes"][0]["folder"]
     assert answer.json() == expected and expected["count"] > 20
-    refused = api.post("/api/count", files={"file": ("a.tif", (project / "plot.tif").read_bytes())})
-    assert refused.status_code == 400 and "no model" in refused.json()["detail"]
+    refused = api.post(
+        "/api/count?tile=3&model=starter", files={"file": ("a.tif", (project / "plot.tif").read_bytes())}
+    )
+    assert refused.status_code == 400 and "--tile" in refused.json()["detail"]
 
 
 def test_twenty_counts_at_once_each_get_their_own_result(serve, project, tmp_path):

@@ -99,6 +99,8 @@ def test_drawn_shapes_land_on_the_clicks(api, project, scene):
 def test_both_languages_have_every_phrase():
     english, chinese = (json.loads((STATIC / f"{name}.json").read_bytes()) for name in ("en", "zh"))
     sources = "".join(path.read_text(encoding="utf-8") for path in STATIC.iterdir() if path.suffix != ".json")
-    assert set(re.findall(r'(?:say\(|data-say(?:-placeholder)?=)"([\w.-]+)"', sources)) <= set(english) <= set(chinese)
+    used = re.findall(r'(?:say\(|data-(?:say|say-placeholder|none)=)"([\w.-]+)"', sources)
+    assert set(used) <= set(english) == set(chinese)
+    assert not [phrase for phrase in (*english.values(), *chinese.values()) if re.search("--[a-z]|`|MSDETECT_", phrase)]
     for key, phrase in english.items():
         assert set(re.findall(r"{\w+}", phrase)) == set(re.findall(r"{\w+}", chinese[key])), key

@@ -1,77 +1,60 @@
-// The chat with the assistant.
+// The chat with the assistant, and setting the assistant up.
 
-import { address, request } from "./api.js";
+import { address, remove, request } from "./api.js";
 import { $, action, element, warning } from "./dom.js";
+import { command, keep } from "./field.js";
 import { visibleArea } from "./map.js";
-import { withEmergence } from "./report.js";
-import { aboutResult, state, watch } from "./state.js";
-import { language, say, sayOr } from "./words.js";
+import { refreshProject, state, watch } from "./state.js";
+import { language, say } from "./words.js";
 
-let turns = [];
-let asking = null;
-let chatOf = null;
-
-async function* events(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", read; !(read = await reader.read()).done; ) {
-    const lines = (rest + read.value).split("\n");
-    rest = lines.pop();
-    yield* lines.map((line) => JSON.parse(line));
-  }
+export function setQuestion(text) {
+  $("question").value = text;
+  keep({ question: text });
 }
 
-async function stream(messages, bubble, signal) {
-  const about = state.result && withEmergence(aboutResult());
-  const question = { ...state.scene.key, messages, about, language, view: $("view").value, area: visibleArea() };
-  for await (const { text, error, code } of events(await request("POST", address("assistant"), question, signal))) {
-    if (error) throw new Error(sayOr(`assistant.${code}`, error));
-    bubble.append(text);
-    $("ask-form").scrollIntoView({ block: "nearest" });
-  }
+const ask = action(async () => {
+  const content = $("question").value.trim();
+  if (!content || state.answering || $("send").disabled) return;
+  await command("/chat", { content, language, view: $("view").value, area: visibleArea() });
+  setQuestion("");
+});
+
+async function setUp() {
+  const [url, model, key] = ["url", "model", "key"].map((name) => $(`assistant-${name}`).value);
+  await request("PUT", address("assistant/setup"), { url, model, key });
+  $("assistant-key").value = "";
+  $("ask-setup").open = false;
+  await refreshProject();
 }
 
-async function ask() {
-  const [content, history] = [$("question").value.trim(), turns];
-  if (!content || asking || $("send").disabled) return;
-  const [asked, bubble] = [element("p", { className: "user" }, content), element("p", { className: "assistant" })];
-  $("chat").querySelector(".warning")?.remove();
-  $("chat").append(asked, bubble);
-  $("question").value = "";
-  asking = new AbortController();
-  render();
-  await stream([...history, { role: "user", content }], bubble, asking.signal).catch((error) => {
-    if (!asking.signal.aborted) $("chat").append(warning(error.message));
+function renderChat() {
+  const { chat, answering } = state;
+  const bubbles = chat.flatMap(({ role, content, notice }, index) => {
+    const isGrowing = answering && index === chat.length - 1;
+    return [(content || isGrowing) && element("p", { className: role }, content), notice && !isGrowing && warning(notice)];
   });
-  if (bubble.textContent) {
-    history.push({ role: "user", content }, { role: "assistant", content: bubble.textContent });
-  } else {
-    asked.remove();
-    bubble.remove();
-    $("question").value ||= content; // Ready to be sent again.
-  }
-  asking = null;
-  render();
+  $("chat").replaceChildren(...bubbles.filter(Boolean));
+  $("send").hidden = answering;
+  $("stop").hidden = !answering;
+  if (state.tab === "ask" && chat.length) $("ask-form").scrollIntoView({ block: "nearest" });
 }
 
-function newChat() {
-  asking?.abort();
-  turns = [];
-  $("chat").replaceChildren();
-}
-
-function render() {
+function renderSetup() {
   const assistant = state.project?.assistant;
-  if (chatOf !== state.scene?.version) newChat();
-  chatOf = state.scene?.version;
-  $("ask-setup").hidden = Boolean(assistant);
-  $("ask-privacy").textContent = assistant ? say("ask.privacy", assistant) : "";
+  $("ask-setup").open ||= Boolean(state.project) && !assistant;
+  $("ask-privacy").textContent = assistant ? say("ask.privacy", assistant) : say("ask.not-set-up");
+  $("assistant-url").value ||= assistant?.url ?? "";
+  $("assistant-model").value ||= assistant?.model ?? "";
+  $("assistant-key").placeholder = say(assistant?.has_key ? "ask.key-kept" : "ask.no-key");
+  $("assistant-forget").hidden = !assistant;
   $("send").disabled = !assistant || !state.scene?.ready;
-  $("send").hidden = Boolean(asking);
-  $("stop").hidden = !asking;
 }
 
-$("ask-form").onsubmit = action(ask);
+$("ask-form").onsubmit = ask;
 $("question").onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && ask();
-$("stop").onclick = () => asking.abort();
-$("new-chat").onclick = newChat;
-watch(["project", "scene"], render);
+$("stop").onclick = action(() => command("/chat", undefined, "DELETE"));
+$("new-chat").onclick = action(() => confirm(say("ask.confirm-new")) && command("/chat", undefined, "DELETE", { clear: true }));
+$("assistant-form").onsubmit = action(setUp);
+$("assistant-forget").onclick = action(() => remove("assistant/setup").then(refreshProject));
+watch(["chat", "answering", "tab"], renderChat);
+watch(["project", "scene"], renderSetup);

@@ -1,131 +1,130 @@
-// Correcting patches on the map.
+// Adding and removing plants on the map: anywhere in the count, or in the open patch.
 
-import { get, post, remove } from "./api.js";
-import { $, action, choice, showError } from "./dom.js";
-import { Editor } from "./editor.js";
-import { frame, hideResults, map, place } from "./map.js";
-import { isOpen } from "./open.js";
-import { state, watch } from "./state.js";
-import { number, say } from "./words.js";
+import { get } from "./api.js";
+import { $, action, fillSelect, showError } from "./dom.js";
+import { applied, centreOf, distance, edit, edits, forgetHistory, history, onEdit, redo, undo, withUnsaved } from "./editor.js";
+import { command, keep, refreshField } from "./field.js";
+import { showKept } from "./forms.js";
+import { frame, map, place, visibleArea } from "./map.js";
+import { cutPatch, openPatch, patchAt, plantsOf } from "./patches.js";
+import { go, state, update, watch } from "./state.js";
+import { say } from "./words.js";
 
-const REACH = 10; // Screen pixels within which a click always hits a plant's dot.
-const DOT = { radius: 5, color: "#222", weight: 1.5, fillColor: "#ffe100", fillOpacity: 1, interactive: false };
-const marks = L.layerGroup().addTo(map);
-const editors = new Map(); // By patch. They outlive the view, so that unsaved changes are still sent.
-let patches = [];
-let current = null;
-let viewBefore = null;
+// In screen pixels.
+const [SMALLEST_DOT, LARGEST_DOT, DOT_MARGIN] = [2.5, 6, 2];
+const ERASER = 24;
+const FIRST_PLANT = 24;
+const COLOURS = ["#ffe100", "#46c8ff", "#ff5aff", "#ffffff", "#ff8c00"]; // By class.
+const KEYS = { "ctrl+z": "undo", "ctrl+y": "redo", "ctrl+shift+z": "redo", c: "complete", escape: "leave" };
+const dots = L.layerGroup().addTo(map);
+let inView = null; // The count's plants on screen, unless they are too many.
+let latestRequest = 0;
 
-function editorFor(patch) {
-  const known = editors.get(patch.patch);
-  if (!known || (!known.hasUnsaved && known.patch.revision !== patch.revision)) {
-    editors.set(patch.patch, new Editor(patch, render, (error) => reload().finally(() => showError(error))));
-  }
-  return editors.get(patch.patch);
+const scale = () => 2 ** map.getZoom();
+const tool = () => state.page.tool ?? "both";
+const shownPlants = () => (state.patch ? openPatch() && plantsOf(openPatch()) : inView && withUnsaved(inView, null));
+
+function usualSize(plants) {
+  const sides = plants.map(({ box }) => (box[2] - box[0] + box[3] - box[1]) / 2).filter(Boolean).sort((a, b) => a - b);
+  return sides[sides.length >> 1] ?? FIRST_PLANT / scale();
 }
 
-async function reload() {
-  const { key } = state.scene;
-  const found = await get("patches", key);
-  if (!isOpen(key)) return;
-  patches = found.map(editorFor);
-  current = patches.find(({ patch }) => patch.patch === current?.patch.patch) ?? null;
+const dotRadius = (plants) => Math.max(SMALLEST_DOT, Math.min(LARGEST_DOT, (usualSize(plants) * scale()) / 5));
+
+/** A plant like its nearest neighbours, cut off at the edges of the open patch. */
+function newPlant([x, y], nearest) {
+  const half = usualSize(nearest.slice(0, 9)) / 2;
+  const [left, top, right, bottom] = openPatch()?.window ?? [-Infinity, -Infinity, Infinity, Infinity];
+  const box = [Math.max(left, x - half), Math.max(top, y - half), Math.min(right, x + half), Math.min(bottom, y + half)];
+  return { box, name: $("class").value || nearest[0]?.name || "plant" };
+}
+
+/** Only a click on the dot itself removes a plant, so that a close neighbour can be added. */
+function correctAt(point, plants) {
+  const nearest = plants.toSorted((a, b) => distance(a, point) - distance(b, point));
+  const reach = { both: dotRadius(plants) + DOT_MARGIN, remove: ERASER, add: -1 }[tool()];
+  if (nearest.length && distance(nearest[0], point) * scale() <= reach) edit({ removed: [nearest[0]] });
+  else if (tool() !== "remove") edit({ added: [newPlant(point, nearest)] });
+}
+
+const startPatch = action((latlng) => cutPatch(latlng).finally(() => keep({ cutting: false })));
+
+function clicked({ latlng }) {
+  const plants = shownPlants();
+  if (state.patch) return plants && frame(openPatch().window).contains(latlng) && correctAt([latlng.lng, latlng.lat], plants);
+  if (patchAt(latlng)) return go({ patch: patchAt(latlng).patch });
+  if (state.page.cutting || !state.result?.has_plants) return startPatch(latlng);
+  return plants ? correctAt([latlng.lng, latlng.lat], plants) : map.setZoomAround(latlng, map.getZoom() + 2);
+}
+
+async function loadPlants() {
+  const request = ++latestRequest;
+  const isWanted = state.tab === "correct" && !state.patch && state.result?.has_plants;
+  const plants = isWanted ? await get("field/plants", { name: state.name, area: visibleArea() }) : null;
+  if (request !== latestRequest) return;
+  inView = plants;
+  update({ arePlantsDrawn: Boolean(plants) });
   render();
 }
 
-function enter(editor) {
-  if (!current) viewBefore = [map.getCenter(), map.getZoom()];
-  current = editor;
-  if (editor) map.fitBounds(frame(editor.patch.window), { padding: [56, 68], animate: false });
-  else map.setView(...viewBefore, { animate: false });
-  render();
-}
-
-async function clicked({ latlng }) {
-  const point = [latlng.lng, latlng.lat];
-  if (current) {
-    if (frame(current.patch.window).contains(latlng)) current.toggle(...point, REACH / 2 ** map.getZoom());
-    return;
-  }
-  const editor = editorFor(await post("patches", { ...state.scene.key, point, result: state.result?.result }));
-  patches = [...patches.filter(({ patch }) => patch.patch !== editor.patch.patch), editor];
-  enter(editor);
-}
-
-function toggleComplete() {
-  current.edit({ complete: !current.patch.complete });
-  if (current.patch.complete) enter(null);
-}
-
-async function deletePatch() {
-  if (!confirm(say("correct.confirm"))) return;
-  const { patch, revision } = current.patch;
-  await remove("patches", { patch, revision });
-  editors.delete(patch);
-  enter(null);
-  await reload();
-}
-
-function drawMarks() {
-  for (const editor of patches) {
-    const { window, complete, plants } = editor.patch;
-    const style = { color: complete ? "#7dff6b" : "#ffa726", weight: 3, fillOpacity: current ? 0 : 0.25 };
-    marks.addLayer(L.rectangle(frame(window), { ...style, interactive: false }));
-    for (const { box } of editor === current ? plants : []) {
-      marks.addLayer(L.circleMarker(place((box[0] + box[2]) / 2, (box[1] + box[3]) / 2), DOT));
-    }
+function drawDots() {
+  const plants = (state.tab === "correct" && shownPlants()) || [];
+  const style = { radius: dotRadius(plants), color: "#222", weight: 1, fillOpacity: 1, interactive: false };
+  dots.clearLayers();
+  for (const plant of plants) {
+    const fillColor = COLOURS[Math.max(0, state.result?.classes.indexOf(plant.name) ?? 0) % COLOURS.length];
+    dots.addLayer(L.circleMarker(place(...centreOf(plant)), { ...style, fillColor }));
   }
 }
 
-const title = (editor) =>
-  say("correct.patch", { number: patches.indexOf(editor) + 1, count: number(editor.patch.plants.length) });
-
-function renderEditor() {
-  $("patch-title").textContent = title(current);
-  $("saved").textContent = say(current.isOffline ? "correct.offline" : current.hasUnsaved ? "correct.saving" : "correct.saved");
-  $("undo").disabled = !current.canUndo;
-  $("redo").disabled = !current.canRedo;
-  $("complete").textContent = say(current.patch.complete ? "correct.reopen" : "correct.complete");
+function hint() {
+  if (state.patch) return openPatch()?.check ? "check" : "patch";
+  return state.page.cutting || !state.result?.has_plants ? "cut" : inView ? "click" : "zoom";
 }
 
 function render() {
-  marks.clearLayers();
-  hideResults(Boolean(current));
-  if (state.tab !== "correct") return;
-  drawMarks();
-  $("editor").hidden = !current;
-  $("correct-hint").hidden = Boolean(current);
-  if (current) renderEditor();
-  const status = ({ isOffline, patch }) => (isOffline ? "offline" : patch.complete ? "is-complete" : "is-draft");
-  const line = (editor) => choice(title(editor), say(`correct.${status(editor)}`), editor === current, () => enter(editor));
-  $("patches").replaceChildren(...patches.map(line));
-  const complete = patches.filter(({ patch }) => patch.complete);
-  const plants = complete.reduce((sum, { patch }) => sum + patch.plants.length, 0);
-  $("train-hint").textContent = say("train.hint", { patches: complete.length, plants: number(plants) });
+  const { past, future } = history();
+  const classes = state.result?.classes ?? [];
+  drawDots();
+  $("correct-hint").textContent = say(`correct.hint-${hint()}`);
+  $("saved").textContent = say(edits.error ? "correct.not-saved" : edits.isEmpty ? "correct.saved" : "correct.saving");
+  $("unsaved").hidden = !edits.error;
+  $("unsaved-reason").textContent = `${say("correct.not-saved")}. ${edits.error?.message}`;
+  $("undo").disabled = !past.length;
+  $("redo").disabled = !future.length;
+  $("cut").ariaPressed = String(Boolean(state.page.cutting));
+  $("forget").disabled = !(state.result?.by_hand.added || state.result?.by_hand.removed);
+  $("class-part").hidden = classes.length < 2;
+  fillSelect($("class"), classes.length < 2 ? [] : classes.map((name) => [name, name]));
+  showKept([$("class")]);
 }
 
 function pressed(event) {
-  if (!current || event.target.matches("input, textarea, select")) return;
+  if (state.tab !== "correct" || event.target.matches("input[type=number], textarea, select")) return;
   const key = `${event.ctrlKey || event.metaKey ? "ctrl+" : ""}${event.shiftKey ? "shift+" : ""}${event.key.toLowerCase()}`;
-  const button = { "ctrl+z": "undo", "ctrl+y": "redo", "ctrl+shift+z": "redo", c: "complete", escape: "leave" }[key];
-  if (!button) return;
+  if (!(key in KEYS && $(KEYS[key]).checkVisibility())) return;
   event.preventDefault();
-  $(button).click();
+  $(KEYS[key]).click();
 }
 
-export const hasUnsaved = () => [...editors.values()].some((editor) => editor.hasUnsaved);
-
-map.on("click", (event) => state.tab === "correct" && action(clicked)(event));
-document.addEventListener("keydown", pressed);
-window.addEventListener("beforeunload", (event) => hasUnsaved() && event.preventDefault());
-$("undo").onclick = () => current.undo();
-$("redo").onclick = () => current.redo();
-$("clear").onclick = () => current.edit({ plants: [] });
-$("leave").onclick = () => enter(null);
-$("complete").onclick = toggleComplete;
-$("delete").onclick = action(deletePatch);
-watch(["tab"], () => {
-  if (state.tab === "correct") reload().catch(showError);
-  else [patches, current] = [[], null];
+onEdit((saved) => {
+  if (saved && !saved.patch && inView) inView = applied(inView, saved);
+  if (saved) latestRequest++; // An answer that is on its way lacks this edit.
+  if (saved) refreshField().catch(showError);
   render();
 });
+map.on("click", (event) => state.tab === "correct" && state.scene && clicked(event));
+map.on("moveend", () => loadPlants().catch(showError));
+document.addEventListener("keydown", pressed);
+$("undo").onclick = undo;
+$("redo").onclick = redo;
+$("cut").onclick = () => keep({ cutting: !state.page.cutting });
+$("save-again").onclick = () => edits.send();
+$("give-up").onclick = () => confirm(say("correct.confirm-give-up")) && edits.discard();
+$("forget").onclick = action(async () => {
+  if (!confirm(say("correct.confirm-forget"))) return;
+  await command("/edits", undefined, "DELETE");
+  forgetHistory();
+});
+watch(["tab", "patch", "result"], () => loadPlants().catch(showError));
+watch(["patches", "page"], render);

@@ -1,19 +1,15 @@
-// Counting a scene, or a small part of it first.
+// Counting a field, or a small part of it first.
 
-import { $, action, choice, fileName, fillSelect } from "./dom.js";
-import { onDone, startJob } from "./jobs.js";
-import { frame, map, showLayers, showWholeScene, visibleArea } from "./map.js";
-import { isOpen, refreshScene } from "./open.js";
-import { makeReport, showResult } from "./report.js";
-import { state, update, watch } from "./state.js";
-import { language, number, say } from "./words.js";
+import { address } from "./api.js";
+import { $, action, choice, fileName, fillSelect, warning } from "./dom.js";
+import { command, setSettings, showCount } from "./field.js";
+import { visibleArea } from "./map.js";
+import { isRunning, state, watch } from "./state.js";
+import { dateAndTime, number, say, sayOr } from "./words.js";
 
 const TRIAL_SIDE = 1200;
 const TRIAL_SHARE = 0.4; // Of the scene's side, so that a trial is small on a small scene too.
 const LISTED = 12;
-let shapesFor = null;
-
-const modelName = (model) => (model === "starter" ? say("count.starter") : fileName(model));
 
 /** The middle of what is on screen. */
 function trialArea() {
@@ -23,55 +19,45 @@ function trialArea() {
   return [Math.max(left, x - half), Math.max(top, y - half), Math.min(right, x + half), Math.min(bottom, y + half)];
 }
 
-export function count(area = null) {
-  const { key } = state.scene;
-  const [model, boundary, plots] = ["model", "boundary", "plots"].map((id) => $(id).value || null);
-  if (!model) throw new Error(say("count.no-model"));
-  return startJob("count", { ...key, model, boundary, plots, area }, { key, area, plots });
+/** Each warning about the count and its report, once. */
+export function warnings() {
+  const { result, folder } = state;
+  const scenes = folder?.scenes.flatMap(({ doubts }) => doubts) ?? [];
+  const failed = folder?.failed.map(({ error }) => error) ?? [];
+  const { doubts = [], notes = [], summary } = result ?? folder ?? {};
+  return [...new Set([...doubts, ...scenes, ...failed, ...notes, ...(summary?.notes ?? [])])].map((text) => warning(text));
 }
 
-async function counted(job, { key, area, plots }) {
-  const result = job.result.scenes[0].folder.replaceAll("\\", "/");
-  await refreshScene(key);
-  if (isOpen(key)) {
-    const wasTrial = state.result?.trial;
-    await showResult({ result }, { isNew: true });
-    if (state.tab === "count" || state.tab === "report") {
-      update({ tab: "report" });
-      if (area) map.fitBounds(frame(area), { padding: [30, 30] });
-      else if (wasTrial) showWholeScene();
-    }
-  }
-  if (!area) await makeReport(result, { plots });
-}
-
-function earlierCount({ result, count: total, model, trial, time }) {
-  const when = new Date(time).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" });
-  const title = say(trial ? "count.trial-plants" : "count.plants", { count: number(total) });
-  return choice(title, `${model} · ${when}`, result === state.result?.result, async () => {
-    await showResult({ result }, { isNew: true });
-    update({ tab: "report" });
-  });
+function earlierCount({ result, count, model, trial, time }) {
+  const isShown = result === state.result?.result;
+  const title = say(trial ? "count.trial-plants" : "count.plants", { count: number(isShown ? state.result.figures.count : count) });
+  return choice(title, `${model} · ${dateAndTime(time)}`, isShown, () => showCount(state.name, result));
 }
 
 function render() {
-  if (!state.project) return;
-  const { models, shapes } = state.project;
-  const isSameScene = shapesFor === state.scene?.version;
-  shapesFor = state.scene?.version;
-  fillSelect($("model"), models.map((model) => [model, modelName(model)]));
-  for (const id of ["boundary", "plots"]) {
-    const files = shapes.map((file) => [file, file.replace(/^shapes\//, "")]);
-    fillSelect($(id), [["", say(`count.no-${id}`)], ...files], isSameScene ? undefined : "");
-  }
-  const results = state.scene?.results ?? [];
-  $("history-part").hidden = !results.length;
-  $("history").replaceChildren(...results.slice(0, LISTED).map(earlierCount));
-  showLayers();
+  const { project, scene, result, needs, members, outcomes, settings } = state;
+  if (!project) return;
+  const models = ["auto", ...project.models].map((model) => [model, sayOr(`model.${model}`, fileName(model))]);
+  fillSelect($("model"), models, settings.model ?? state.model);
+  $("bands-form").hidden = !needs;
+  $("bands-reason").textContent = needs?.reason ?? "";
+  $("count-form").hidden = Boolean(needs);
+  $("count").textContent = say(members.length ? "count.all-images" : "count.all", { images: number(members.length) });
+  $("count").classList.toggle("primary", !result || result.trial);
+  for (const node of document.querySelectorAll(".of-one-scene")) node.hidden = !scene;
+  $("min-stand-part").hidden = !members.length;
+  $("count-next").hidden = !result?.has_plants;
+  $("count-warnings").replaceChildren(...warnings());
+  $("history-part").hidden = !(scene?.results.length > 1);
+  $("history").replaceChildren(...(scene?.results ?? []).slice(0, LISTED).map(earlierCount));
+  $("stack").hidden = !scene?.is_flight;
+  $("stack-download").hidden = !outcomes.stack;
+  $("stack-download").href = address("file", { path: outcomes.stack?.path.replaceAll("\\", "/") });
 }
 
-$("boundary").onchange = $("plots").onchange = showLayers;
-$("try").onclick = action(() => count(trialArea()));
-$("count").onclick = $("trial-count").onclick = action(() => count());
-onDone("count", counted);
-watch(["project", "scene", "result"], render);
+$("bands-form").onsubmit = action(() => setSettings({ source_bands: $("bands").value }));
+$("try").onclick = action(() => command("/count", { area: trialArea() }));
+$("count").onclick = action(() => command("/count"));
+$("stack").onclick = action(() => command("/stack"));
+watch(["project", "scene", "result", "folder", "needs", "members", "model", "settings", "outcomes"], render);
+watch(["jobs"], () => ($("stack").disabled = isRunning("stack")));

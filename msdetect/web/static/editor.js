@@ -1,73 +1,53 @@
-// One patch being corrected: its undo history, and the saving of every change as it is made.
+// Edits to a count or a patch: saving them, and undoing them. An edit has plants `added` and plants `removed`.
 
-import { put } from "./api.js";
+import { fieldAddress } from "./field.js";
+import { Outbox } from "./outbox.js";
+import { recall, remember, state } from "./state.js";
 
-const RETRY_MS = 2000;
+const SAME_PLACE = 0.05; // Pixels, as on the server.
+const UNDO_STEPS = 200;
+const listeners = [];
 
-export class Editor {
-  #past = [];
-  #future = [];
-  #isSaving = false;
-  hasUnsaved = false;
-  isOffline = false;
+export const edits = new Outbox("edits", {
+  isFinal: ({ status }) => status === 422,
+  changed: (saved) => listeners.forEach((listener) => listener(saved?.url === fieldAddress("/edits") ? saved.body : null)),
+});
 
-  /** `patch` is changed in place. `changed()` is called after each edit and save, and `refused(error)` if one fails. */
-  constructor(patch, changed, refused) {
-    Object.assign(this, { patch, changed, refused });
-  }
+/** `listener(saved)` is called when an edit is made or fails, and with the edit when one of this field is saved. */
+export const onEdit = (listener) => listeners.push(listener);
+export const centreOf = ({ box }) => [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
+export const distance = (plant, [x, y]) => Math.hypot(centreOf(plant)[0] - x, centreOf(plant)[1] - y);
 
-  get canUndo() { return this.#past.length > 0; }
-  get canRedo() { return this.#future.length > 0; }
-
-  /** Remove the plant nearest to a point if one is within reach, or else add one like the others. */
-  toggle(x, y, leastReach) {
-    const { plants } = this.patch;
-    const sides = plants.map(({ box }) => (box[2] - box[0] + box[3] - box[1]) / 2).sort((a, b) => a - b);
-    const half = (sides[sides.length >> 1] ?? 0) / 2;
-    const distances = plants.map(({ box }) => Math.hypot((box[0] + box[2]) / 2 - x, (box[1] + box[3]) / 2 - y));
-    const nearest = Math.min(...distances);
-    if (nearest <= Math.max(leastReach, half / 2)) {
-      this.edit({ plants: plants.filter((_, index) => index !== distances.indexOf(nearest)) });
-    } else {
-      const name = plants[distances.indexOf(nearest)]?.name ?? "plant";
-      this.edit({ plants: [...plants, { box: [x - half, y - half, x + half, y + half], name }] });
-    }
-  }
-
-  edit(changes) {
-    this.#future = [];
-    this.#step(changes, this.#past);
-  }
-
-  undo() { if (this.canUndo) this.#step(this.#past.pop(), this.#future); }
-  redo() { if (this.canRedo) this.#step(this.#future.pop(), this.#past); }
-
-  #step(changes, history) {
-    history.push({ plants: this.patch.plants, complete: this.patch.complete });
-    Object.assign(this.patch, changes);
-    this.hasUnsaved = true;
-    this.changed();
-    this.#save();
-  }
-
-  /** One request at a time, each with the latest state, until the server has it. */
-  async #save() {
-    if (this.#isSaving) return;
-    this.#isSaving = true;
-    while (this.hasUnsaved) {
-      const { patch, revision, plants, complete } = this.patch;
-      try {
-        const saved = await put("patches", { patch, revision, plants, complete });
-        this.hasUnsaved = plants !== this.patch.plants || complete !== this.patch.complete;
-        Object.assign(this.patch, { revision: saved.revision }, this.hasUnsaved ? {} : { complete: saved.complete });
-        this.isOffline = false;
-      } catch (error) {
-        this.isOffline = this.hasUnsaved = !error.status;
-        if (error.status) this.refused(error);
-      }
-      this.changed();
-      if (this.isOffline) await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-    }
-    this.#isSaving = false;
-  }
+export function applied(plants, { added = [], removed = [] }) {
+  const marks = [...added, ...removed].map(centreOf);
+  return [...plants.filter((plant) => marks.every((mark) => distance(plant, mark) > SAME_PLACE)), ...added];
 }
+
+/** The plants of a patch, or of the count for null, with the edits that are not saved yet. */
+export function withUnsaved(plants, patch) {
+  const unsaved = edits.waiting.filter(({ url, body }) => url === fieldAddress("/edits") && body.patch === patch);
+  return unsaved.map(({ body }) => body).reduce(applied, plants);
+}
+
+const historyName = () => `history ${state.name} ${state.patch}`;
+export const history = () => recall(historyName()) ?? { past: [], future: [] };
+export const forgetHistory = () => remember(historyName(), null);
+export const send = (edit) => edits.add("POST", fieldAddress("/edits"), { patch: state.patch, ...edit });
+
+export function edit({ added = [], removed = [] }) {
+  remember(historyName(), { past: [...history().past.slice(-UNDO_STEPS), { added, removed }], future: [] });
+  send({ added, removed });
+}
+
+function reverse(from, to) {
+  const steps = history();
+  const last = steps[from].pop();
+  if (!last) return;
+  const opposite = { added: last.removed, removed: last.added };
+  steps[to].push(opposite);
+  remember(historyName(), steps);
+  send(opposite);
+}
+
+export const undo = () => reverse("past", "future");
+export const redo = () => reverse("future", "past");

@@ -1,105 +1,79 @@
-// A count's figures and files. The server computes them all; this only lays them out.
+// A count's figures, tables and files, and the settings of its report.
 
-import { address, get } from "./api.js";
-import { $, action, element, fileName, fillSelect, fillTable, numberIn, warning } from "./dom.js";
-import { onDone, startJob } from "./jobs.js";
-import { aboutResult, state, update, watch } from "./state.js";
-import { number, say, sayOr, translated } from "./words.js";
+import { warnings } from "./count.js";
+import { $, element, fileName, fillSelect } from "./dom.js";
+import { edits } from "./editor.js";
+import { fieldAddress, sendChanges, setSettings } from "./field.js";
+import { EMERGENCE, FIGURES, fillLines, terms } from "./figures.js";
+import { nextCheck } from "./patches.js";
+import { go, state, watch } from "./state.js";
+import { dateAndTime, number, say } from "./words.js";
 
-const LISTED_PLOTS = 500;
-const percent = (value) => `${number(value, 1)}%`;
-const length = (value, { unit }) => `${number(value, 2)} ${say(`unit.${unit}`)}`;
-const whole = (value) => number(value);
-const FIGURES = {
-  hectares: (value) => number(value, 3),
-  plants_per_ha: whole,
-  plants_per_10000_pixels: (value) => number(value, 2),
-  count_in_plots: whole,
-  rows: whole,
-  missing: (value, { missing_percent: share }) => `${number(value)} (${percent(share)})`,
-  likely_weeds: whole,
-  row_spacing: length,
-  plant_spacing: length,
-};
-const EMERGENCE = {
-  emergence_percent: percent,
-  manual_emergence_percent: percent,
-  count_minus_manual: (value) => number(value, 0, "exceptZero"),
-  count_error_percent: (value) => `${number(value, 1, "exceptZero")}%`,
-};
-let latestRequest = 0;
+const CHECK_PATCHES = 20;
 
-export const withEmergence = (about) => ({ ...about, seeds: numberIn("seeds"), manual: numberIn("manual") });
-
-export async function showResult(about, { isNew = false } = {}) {
-  if (isNew) $("seeds").value = $("manual").value = ""; // They were of other ground.
-  const [request, scene] = [++latestRequest, state.scene.version];
-  const result = await get("result", withEmergence(about));
-  if (request === latestRequest && scene === state.scene.version) update({ result });
-}
-
-export const makeReport = (result, options) => startJob("report", { result, ...options }, { result });
-
-async function reported(job, { result }) {
-  if (state.result?.result === result) await showResult({ result, report: job.result.folder.replaceAll("\\", "/") });
-}
-
-const term = (name, value) => [element("dt", {}, name), element("dd", {}, value)];
-
-function terms(formats, figures) {
-  const known = Object.entries(formats).filter(([name]) => figures[name] != null);
-  return known.flatMap(([name, format]) => term(say(`figure.${name}`), format(figures[name], figures)));
-}
-
-function renderFigures({ figures, summary }) {
-  const all = { ...summary, ...figures };
-  const { trait, trait_name: name, trait_probability: probability } = figures;
-  $("figures").replaceChildren(
-    ...terms(FIGURES, all),
-    ...term(sayOr(`trait.${name.toLowerCase()}`, name), trait ? `${trait} (${percent(100 * probability)})` : say("unknown")),
-    ...term(say("figure.size"), `${number(figures.width)} × ${number(figures.height)}`),
-  );
-  $("emergence").replaceChildren(...terms(EMERGENCE, all));
-}
-
-function renderPlots(plots = []) {
-  const columns = ["count", "missing", "emergence_percent"].filter((name) => plots.some((plot) => plot[name] != null));
-  const rows = plots.slice(0, LISTED_PLOTS).map((plot) => [plot.plot, ...columns.map((name) => number(plot[name], 1))]);
-  if (plots.length > LISTED_PLOTS) rows.push([say("report.more-plots")]);
-  $("plots-part").hidden = !plots.length;
-  fillTable($("plot-table"), ["plot", ...columns].map((name) => say(`column.${name}`)), rows);
-}
+/** The server holds a download back until the files have the latest changes. */
+const download = (file) => fieldAddress("/download", { file });
 
 function renderFiles({ files, report }) {
-  const link = (path) => element("a", { href: address("file", { path }), download: "" }, fileName(path));
-  const firstOfName = files.filter((path, at) => files.findIndex((other) => fileName(other) === fileName(path)) === at);
-  $("files").replaceChildren(...firstOfName.map((path) => element("li", {}, link(path))));
+  const names = [...new Set(files.map(fileName))];
+  $("files").replaceChildren(...names.map((name) => element("li", {}, element("a", { href: download(name), download: "" }, name))));
   $("report-download").hidden = !report;
-  $("report-download").href = address("file", { path: `${report}/report.html` });
-  $("archive").href = address("archive", aboutResult());
+  $("report-download").href = download("report.html");
+  $("table-download").hidden = !state.folder;
+  $("table-download").href = download("scenes.xlsx");
+  $("archive").href = download();
+}
+
+function renderScenes(summary) {
+  const reported = (path) => summary?.scenes?.find(({ source }) => source && fileName(source) === fileName(path));
+  const scenes = (state.folder?.scenes ?? []).map((one) => ({ ...reported(one.path), ...one, scene: fileName(one.path) }));
+  fillLines($("scene-table"), scenes, "scene", ["count", "plants_per_ha", "missing"]);
 }
 
 function render() {
-  const { result, project } = state;
-  if (!result) return;
-  $("headline").replaceChildren(
-    element("strong", { id: "total" }, number(result.figures.count)),
-    say(result.trial ? "report.trial-plants" : "report.plants"),
-    element("p", { className: "hint" }, say("report.by", { model: result.model })),
-  );
-  $("doubts").replaceChildren(...[...result.doubts, ...(result.summary?.notes ?? [])].map(translated).map(warning));
-  $("trial-next").hidden = !result.trial;
-  fillSelect($("sowing"), [["", say("none")], ...project.tables.map((table) => [table, table])]);
-  renderFigures(result);
-  renderPlots(result.summary?.plots);
-  renderFiles(result);
+  const shown = state.result ?? state.folder;
+  if (!shown) return;
+  const { summary, figures, scouting } = shown;
+  const all = { ...summary, ...scouting, ...figures };
+  const dates = summary?.dates?.length > 1 ? summary.dates : [];
+  const ofPlots = (summary?.plots ?? []).filter(({ plot }) => plot != null && summary.covers === "plots");
+  $("report-warnings").replaceChildren(...warnings());
+  $("figures").replaceChildren(...terms(FIGURES, all));
+  $("emergence").replaceChildren(...terms(EMERGENCE, all));
+  fillLines($("plot-table"), ofPlots, "plot", ["count", "missing", "emergence_percent", "survival_percent"]);
+  fillLines($("date-table"), dates, "date", ["count", "lost", "new", "survival_percent"]);
+  renderScenes(summary);
+  renderFiles(shown);
 }
 
-$("seeds").oninput = $("manual").oninput = action(() => showResult(aboutResult()));
-$("trial-correct").onclick = () => update({ tab: "correct" });
-$("report-form").onsubmit = action(() => {
-  const spacings = { row_spacing: numberIn("row-spacing"), plant_spacing: numberIn("plant-spacing") };
-  return makeReport(state.result.result, { plots: $("plots").value || null, sowing: $("sowing").value || null, ...spacings });
-});
-onDone("report", reported);
-watch(["result", "project"], render);
+function renderDates() {
+  const own = state.scene?.results.map(({ result }) => result) ?? [];
+  const others = (state.project?.counts ?? []).filter(({ result, trial }) => !trial && !own.includes(result));
+  const title = (one) => `${one.image} · ${say("count.plants", { count: number(one.count) })} · ${one.date ?? dateAndTime(one.time)}`;
+  fillSelect($("earlier"), [["", say("none")], ...others.map((one) => [one.result, title(one)])], state.settings.earlier ?? "");
+}
+
+function renderCheck() {
+  const checks = state.patches.filter(({ check }) => check);
+  const { interval } = state.result?.summary ?? {};
+  const progress = { checked: checks.filter(({ complete }) => complete).length, drawn: checks.length };
+  $("check-progress").textContent = say(checks.length ? "check.progress" : "check.hint", progress);
+  $("check-draw").textContent = say(checks.length ? "check.more" : "check.draw", { patches: CHECK_PATCHES });
+  $("check-draw").disabled = state.settings.check > checks.length && state.busy;
+  $("check-next").hidden = !nextCheck();
+  $("interval").hidden = !interval;
+  if (interval) $("interval").textContent = say("check.interval", { total: number(interval.total), low: number(interval.low), high: number(interval.high) });
+}
+
+$("panel-report").onclick = async (event) => {
+  const link = event.target.closest("a[download]");
+  if (!link) return;
+  event.preventDefault();
+  await Promise.all([sendChanges(), edits.send()]);
+  element("a", { href: link.href, download: "" }).click();
+};
+$("check-draw").onclick = () => setSettings({ check: state.patches.filter(({ check }) => check).length + CHECK_PATCHES });
+$("check-next").onclick = () => go({ tab: "correct", patch: nextCheck().patch });
+watch(["name", "result", "folder"], render);
+watch(["project", "scene", "settings"], renderDates);
+watch(["result", "patches", "settings", "busy"], renderCheck);

@@ -1,8 +1,13 @@
-// What this browser tab is looking at. The server keeps none of it, so tabs cannot disturb each other.
+// What the page shows. Apart from the tab and the patch, which are in the address, it is a copy of the server's.
 
 import { get } from "./api.js";
 
-export const state = { tab: "open", project: null, scene: null, result: null, trained: null };
+/** The parts of the server's view of a field, as they are while none is open. */
+export const NO_FIELD = {
+  name: null, settings: {}, model: null, needs: null, scene: null, result: null, members: [], folder: null,
+  jobs: [], failures: [], outcomes: {}, unlearnt: 0, chat: [], answering: false, busy: false,
+};
+export const state = { tab: "open", patch: null, project: null, page: {}, patches: [], arePlantsDrawn: false, ...NO_FIELD };
 const watchers = [];
 
 /** Call `render` whenever one of these parts of the state, or the language, changes. */
@@ -11,14 +16,21 @@ export function watch(parts, render) {
 }
 
 export function update(changes) {
+  const changed = Object.keys(changes).filter((part) => JSON.stringify(changes[part]) !== JSON.stringify(state[part]));
   Object.assign(state, changes);
-  remember("view", { tab: state.tab, scene: state.scene?.key, result: aboutResult(), trained: state.trained });
-  for (const [parts, render] of watchers) if (parts.some((part) => part in changes)) render();
+  for (const [parts, render] of watchers) if (parts.some((part) => changed.includes(part))) render();
 }
 
-export const aboutResult = () => state.result && { result: state.result.result, report: state.result.report };
 export const refreshProject = async () => update({ project: await get("project") });
+export const sceneKey = () => ({ scene: state.name, source_bands: state.settings.source_bands });
+export const isRunning = (...kinds) => state.jobs.some(({ kind }) => kinds.includes(kind));
 
-// These last through a reload.
+/** Show another field, tab or patch. The browser's Back button undoes it. */
+export function go(changes) {
+  const place = Object.entries({ field: state.name, tab: state.tab, ...changes }).filter(([, value]) => value);
+  location.hash = new URLSearchParams(place);
+}
+
+// For what the server does not have yet. These last through a reload of this browser tab.
 export const remember = (name, value) => sessionStorage.setItem(name, JSON.stringify(value));
 export const recall = (name) => JSON.parse(sessionStorage.getItem(name));

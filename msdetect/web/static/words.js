@@ -19,8 +19,4 @@ export const say = (key, values = {}) => sayOr(key, key).replace(/\{(\w+)\}/g, (
 export const number = (value, digits = 0, signDisplay = "auto") =>
   value == null ? "–" : value.toLocaleString(language, { maximumFractionDigits: digits, signDisplay });
 
-/** A sentence from the server, in the page's language if its opening is a known one. */
-export function translated(message) {
-  const key = Object.keys(words).find((key) => key.startsWith("server.") && message.startsWith(key.slice(7)));
-  return key ? words[key] : message;
-}
+export const dateAndTime = (time) => new Date(time).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" });

@@ -1,6 +1,7 @@
-"""Corrections made on the map, kept as ordinary Labelme patches."""
+"""Patches that are cut and corrected on the map. They are ordinary Labelme files."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from msdetect.core.corrections import clipped, without
 from msdetect.core.count import Count
 from msdetect.core.errors import InputError
 from msdetect.core.files import fingerprint
@@ -19,46 +21,58 @@ from msdetect.imagery.scene import Scene
 from msdetect.labels.patches import (
     Patch,
     cropped,
-    list_patches,
+    patches_of,
     read_patch,
     save_patch,
     write_patch,
     write_patch_labels,
 )
 from msdetect.web.project import ServedProject
+from msdetect.web.schemas import listed_plants
 
 FOLDER = Path(LABELS, "corrections")  # Apart from the suggestions of `msdetect label`, which it may replace.
 _PLANTS_IN_A_PATCH = 60
 _USUAL_SIDE, _SMALLEST_SIDE, _LARGEST_SIDE = 384, 128, 1536
 
-_writing = threading.Lock()
+_cutting, _writing = threading.Lock(), threading.Lock()
 
 
 class Conflict(InputError):
     """The patch has changed since the page read it."""
 
 
-def patches_of(project: ServedProject, scene: Scene) -> list[Patch]:
-    patches = list_patches(project.root / LABELS)
-    return [
-        patch for patch in patches if patch.link.source == scene.path and patch.link.grid.window == scene.grid.window
-    ]
+def patches_on(project: ServedProject, scene: Scene) -> list[Patch]:
+    """Those of a flight's other files are left out, since their pixels are not the map's."""
+    return [patch for patch in patches_of(scene, project.labels) if patch.link.grid.window == scene.grid.window]
 
 
-def start_patch(project: ServedProject, scene: Scene, x: float, y: float, count: Count | None) -> Patch:
-    """The patch that holds a point: the one that is there, or a new one with the count's plants."""
+def start_patch(
+    project: ServedProject, scene: Scene, x: float, y: float, count: Count | None, suggest: Callable[[Window], Plants]
+) -> Patch:
+    """The patch that holds a point: the one that is there, or a new one with the count's plants.
+
+    `suggest` finds the plants of a window that reaches beyond the part of the scene that was counted.
+    """
     point = shapely.Point(x, y)
     if not shapely.box(*scene.grid.window).intersects(point):
         raise InputError("That point is outside the picture. Click on the field.")
-    if count and count.source != scene.path:
+    if count and count.signature != scene.signature:
         raise InputError(f"That count is not of {scene.path}. Choose one of its own counts.")
-    with _writing:
-        patches = patches_of(project, scene)
+    with _cutting:
+        patches = patches_on(project, scene)
         if found := [patch for patch in patches if shapely.box(*patch.link.window).intersects(point)]:
             return found[0]
         window = _free_window(scene, int(x), int(y), _side(count), [patch.link.window for patch in patches])
         plants = count.plants if count and count.plants else Plants.from_boxes()
+        if count and count.plants is not None and not _has_looked_at(count, window):
+            elsewhere = suggest(window)
+            plants = Plants.join([plants, elsewhere[count.covered.locate(elsewhere.centres) < 0]])
         return read_patch(write_patch(scene, window, plants, project.inside(project.root / FOLDER), accepted=False))
+
+
+def _has_looked_at(count: Count, window: Window) -> bool:
+    limits = [areas.union() for areas in (count.boundary, count.plots) if areas is not None]
+    return all(limit.covers(shapely.box(*window)) for limit in limits)
 
 
 def _side(count: Count | None) -> int:
@@ -84,15 +98,30 @@ def _free_window(scene: Scene, x: int, y: int, side: int, taken: list[Window]) -
 
 
 def save_corrections(project: ServedProject, path: Path, revision: str, plants: Plants, is_complete: bool) -> Patch:
-    """Until a patch is complete it is not trained on, since its unmarked plants would be learnt as soil."""
+    """Replace a patch's plants, unless it has changed since that `revision`."""
     with _writing:
-        patch = _unchanged(project, path, revision)
-        if is_complete or not path.is_relative_to(project.root / FOLDER):  # Other patches follow Labelme's rule.
-            save_patch(path, plants)
-        else:
-            labels = replace(cropped(Labels(plants), patch.link.window), complete=patch.drawing.labels().complete)
-            write_patch_labels(path, labels, patch.link.record(path), accepted=False)
-        return read_patch(path)
+        return _save(project, _unchanged(project, path, revision), plants, is_complete)
+
+
+def edit_patch(project: ServedProject, path: Path, added: Plants, removed: Plants, is_complete: bool | None) -> Patch:
+    """Add and remove plants in the patch as it is now, so that the edits of several windows are all kept."""
+    with _writing:
+        patch = _read(project, path)
+        added, removed = (clipped(plants, patch.link.window) for plants in (added, removed))
+        plants = Plants.join([without(without(patch.plants, removed), added), added])
+        return _save(project, patch, plants, patch.is_checked if is_complete is None else is_complete)
+
+
+def _save(project: ServedProject, patch: Patch, plants: Plants, is_complete: bool) -> Patch:
+    """Until a patch is complete it is not trained on, since its unmarked plants would be learnt as soil."""
+    path = patch.path
+    is_suggestion = path.is_relative_to(project.labels) and not path.is_relative_to(project.root / FOLDER)
+    if is_complete or is_suggestion:  # `msdetect label` may replace a suggestion until it is complete.
+        save_patch(path, plants)
+    else:
+        labels = replace(cropped(Labels(plants), patch.link.window), complete=patch.drawing.labels().complete)
+        write_patch_labels(path, labels, patch.link.record(path), accepted=False)
+    return read_patch(path)
 
 
 def delete_patch(project: ServedProject, path: Path, revision: str) -> None:
@@ -102,10 +131,14 @@ def delete_patch(project: ServedProject, path: Path, revision: str) -> None:
         patch.picture.unlink(missing_ok=True)
 
 
-def _unchanged(project: ServedProject, path: Path, revision: str) -> Patch:
-    if not path.is_relative_to(project.root / LABELS) or path.suffix != ".json":
+def _read(project: ServedProject, path: Path) -> Patch:
+    if not any(map(path.is_relative_to, (project.labels, project.reports))) or path.suffix != ".json":
         raise InputError(f"{path} is not a patch in {LABELS}/. Choose one on the map.")
-    patch = read_patch(path)
+    return read_patch(path)
+
+
+def _unchanged(project: ServedProject, path: Path, revision: str) -> Patch:
+    patch = _read(project, path)
     if revision != _revision(patch):
         raise Conflict(f"{path.name} was changed in another window or program. It is now shown as it was saved there.")
     return patch
@@ -117,13 +150,10 @@ def _revision(patch: Patch) -> str:
 
 
 def describe_patch(project: ServedProject, patch: Patch) -> dict[str, Any]:
-    plants = patch.plants
     return {
         "patch": project.name(patch.path),
         "revision": _revision(patch),
         "window": patch.link.window,
         "complete": patch.is_checked,
-        "plants": [
-            {"box": box, "name": plants.names[kind]} for box, kind in zip(plants.boxes.tolist(), plants.classes)
-        ],
+        "plants": listed_plants(patch.plants),
     }
