@@ -16,8 +16,8 @@ from msdetect.core.grid import Window
 from msdetect.core.model import WITH_ATTENTION, Card, Model
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
-from msdetect.counting.boxes import NO_DETECTIONS, as_plants
 from msdetect.counting.count_maps import cell_counts, padded_extent
+from msdetect.counting.detections import Detections
 from msdetect.counting.doubts import NEARLY_COUNTED, doubts_of_model, doubts_of_plants
 from msdetect.counting.foliage_check import doubts_of_count_map
 from msdetect.counting.resume import Resumable
@@ -138,19 +138,24 @@ def _gather(scan: Scan, results: Iterator[Scanned], region: shapely.Geometry | N
     return _with_count_map(counted, scan, outputs, region, overview)
 
 
+def joined_tiles(outputs: Outputs) -> tuple[Detections, np.ndarray]:
+    """The detections of all the tiles, and the tile of each."""
+    parts = [Detections(*arrays) for arrays in outputs.values()]
+    return Detections.join(parts), np.repeat(np.array(list(outputs), int), [len(part) for part in parts])
+
+
 def _with_plants(
     counted: TiledCount, scan: Scan, outputs: Outputs, region: shapely.Geometry | None, card: Card
 ) -> TiledCount:
-    rows = np.vstack([NO_DETECTIONS, *(rows for (rows,) in outputs.values())])
-    tiles = np.repeat(np.array(list(outputs), int), [len(rows) for (rows,) in outputs.values()])
-    is_counted, scale = rows[:, 6] >= np.float32(card.confidence), scan.image.scale
+    found, tiles = joined_tiles(outputs)
+    is_counted, scale = found.reach(card.confidence), scan.image.scale
 
-    def wanted(plants: Plants) -> np.ndarray:
+    def wanted(plants: Plants | Detections) -> np.ndarray:
         return np.ones(len(plants), bool) if region is None else shapely.intersects_xy(region, plants.centres / scale)
 
-    merged = merge_seams(as_plants(rows[is_counted], card.classes), tiles[is_counted], scan.tiling, card.merge)
+    merged = merge_seams(found[is_counted].plants(card.classes), tiles[is_counted], scan.tiling, card.merge)
     keep = wanted(merged.plants)
-    plants, is_wanted = merged.plants[keep], wanted(as_plants(rows, card.classes))
+    plants, is_wanted = merged.plants[keep], wanted(found)
     # Both kinds of detection come twice where tiles overlap, so their ratio holds for the merged plants too.
     nearly_counted = len(plants) * np.sum(is_wanted & ~is_counted) / max(np.sum(is_wanted & is_counted), 1)
     doubts = doubts_of_model(card) + doubts_of_plants(card, plants, nearly_counted, _working_ground(counted))

@@ -17,6 +17,7 @@ from msdetect.core.model import GRAPH, INT8_GRAPH, INT8_WEIGHTS, WITH_ATTENTION,
 from msdetect.core.offline import offline_import
 from msdetect.core.parallel import cores
 from msdetect.counting.boxes import candidates, counted, lowest_score, suppress_overlaps
+from msdetect.counting.detections import Detections
 
 with offline_import():
     import openvino
@@ -59,7 +60,7 @@ class OpenVinoRuntime:
         finally:
             self._idle.put(request)
 
-    def detect(self, images: Sequence[np.ndarray], card: Card) -> list[np.ndarray]:
+    def detect(self, images: Sequence[np.ndarray], card: Card) -> list[Detections]:
         gain = card.int8_gain if self._is_int8 else 1
         return [
             counted(suppress_overlaps(candidates(output, lowest_score(card, gain)), card.iou), density, card, gain)

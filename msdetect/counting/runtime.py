@@ -11,6 +11,7 @@ import numpy as np
 from msdetect.core.errors import InputError
 from msdetect.core.model import Card, Model
 from msdetect.core.notes import warn
+from msdetect.counting.detections import Detections
 
 T = TypeVar("T")
 _PIXELS_WORTH_A_GPU = 50e6  # Working pixels that a CPU counts in the time that torch and CUDA take to start.
@@ -26,7 +27,7 @@ class Runtime(Protocol):
     def infer(self, images: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
         """The network's outputs for each image."""
 
-    def detect(self, images: Sequence[np.ndarray], card: Card) -> list[np.ndarray]:
+    def detect(self, images: Sequence[np.ndarray], card: Card) -> list[Detections]:
         """A detector's detections in each image, by the card's thresholds."""
 
 
@@ -111,7 +112,7 @@ class _GpuThenCpu:
     def infer(self, images: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
         return self._run(lambda runtime: runtime.infer(images))
 
-    def detect(self, images: Sequence[np.ndarray], card: Card) -> list[np.ndarray]:
+    def detect(self, images: Sequence[np.ndarray], card: Card) -> list[Detections]:
         return self._run(lambda runtime: runtime.detect(images, card))
 
     def _run(self, call: Callable[[Runtime], T]) -> T:

@@ -14,7 +14,7 @@ from msdetect.core.model import Card
 from msdetect.core.notes import inform
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
-from msdetect.counting.boxes import NO_DETECTIONS, as_plants, on_ground
+from msdetect.counting.detections import Detections
 from msdetect.counting.runtime import Runtime
 from msdetect.counting.tiles import aligned_up
 from msdetect.imagery.brightness import Tones
@@ -216,13 +216,12 @@ def _padded(block: Window) -> Window:
 
 
 def _detect(pieces: Iterable[Pixels], card: Card, runtime: Runtime) -> Plants:
-    found = NO_DETECTIONS
+    def detect(pixels: Pixels) -> Detections:
+        return runtime.detect([pixels.data], card)[0].on_ground(pixels.data.shape[1:], pixels.valid)
 
-    def detect(pixels: Pixels) -> np.ndarray:
-        return on_ground(runtime.detect([pixels.data], card)[0], pixels.data.shape[1:], pixels.valid)
-
-    for rows in ordered_map(detect, pieces, workers=1):  # While the next piece is decoded.
-        found = np.vstack([found, rows])
-        if len(found) >= _ENOUGH_PLANTS:
+    found = []
+    for part in ordered_map(detect, pieces, workers=1):  # While the next piece is decoded.
+        found.append(part)
+        if sum(map(len, found)) >= _ENOUGH_PLANTS:
             break
-    return as_plants(found, card.classes)
+    return Detections.join(found).plants(card.classes)

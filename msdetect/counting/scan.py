@@ -14,6 +14,7 @@ from msdetect.core.grid import Window
 from msdetect.core.model import Card
 from msdetect.core.parallel import cores, ordered_map
 from msdetect.counting.count_maps import near_ground
+from msdetect.counting.detections import Detections
 from msdetect.counting.edges import is_centred_on_ground
 from msdetect.counting.runtime import Runtime
 from msdetect.counting.tiles import Tiling
@@ -32,7 +33,9 @@ class Scanned:
     """The result of one tile. Positions are in the working image's pixels."""
 
     index: int
-    outputs: list[np.ndarray]  # A detector's detections, or a regressor's outputs; none for an empty tile.
+    outputs: list[
+        np.ndarray
+    ]  # The arrays of a detector's detections, or a regressor's outputs; none for an empty tile.
     ground: shapely.Geometry  # The valid ground in the part that the tile owns.
     thumbnail: np.ndarray  # That part of the overview.
 
@@ -72,7 +75,7 @@ class Scan:
         images = [self._network_input(index, pixels) for index, pixels in filled.items()]
         if self.card.is_detector:
             found = runtime.detect(images, self.card) if images else []
-            outputs = {index: [self._place(index, filled[index], rows)] for index, rows in zip(filled, found)}
+            outputs = {index: self._place(index, filled[index], own).arrays() for index, own in zip(filled, found)}
         else:
             counted = zip(filled, runtime.infer(images))
             outputs = {index: [near_ground(counts, filled[index].valid), *rest] for index, (counts, *rest) in counted}
@@ -91,15 +94,13 @@ class Scan:
             return pixels.data
         return with_outside_like_inside(pixels, self.image.tones.bands, mask_of(part, window))
 
-    def _place(self, index: int, pixels: Pixels, detections: np.ndarray) -> np.ndarray:
+    def _place(self, index: int, pixels: Pixels, found: Detections) -> Detections:
         """The detections on ground, in the working image's pixels, and cut to the tile."""
         frame = self.tiling.boxes[index]
         low, high = np.tile(frame[:2], 2), np.tile(frame[2:], 2)
-        placed = detections.astype(float)
-        placed[:, :4] += low
-        placed = placed[is_centred_on_ground(placed[:, :4], self.tiling.window(index), pixels.valid, self.image.window)]
-        placed[:, :4] = placed[:, :4].clip(low, high)
-        return placed
+        boxes = found.boxes.astype(float) + low
+        keep = is_centred_on_ground(boxes, self.tiling.window(index), pixels.valid, self.image.window)
+        return found.with_boxes(boxes.clip(low, high))[keep]
 
     def _owned(self, index: int) -> tuple[Window, tuple[slice, slice]]:
         owned = self.tiling.owned(index).intersection(self.image.window)

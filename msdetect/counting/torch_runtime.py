@@ -12,6 +12,7 @@ from msdetect.core.errors import InputError
 from msdetect.core.model import Card
 from msdetect.core.notes import inform
 from msdetect.counting.boxes import counted, lowest_score
+from msdetect.counting.detections import Detections
 from msdetect.imagery.brightness import FILL
 
 _GPU_BATCH = 32
@@ -33,15 +34,15 @@ class TorchRuntime:
         # Padding to a common size would change what global attention sees.
         return [[output[0].cpu().numpy() for output in self._run([image])] for image in images]
 
-    def detect(self, images: Sequence[np.ndarray], card: Card) -> list[np.ndarray]:
+    def detect(self, images: Sequence[np.ndarray], card: Card) -> list[Detections]:
         output, *density = self._run(images)
         scores, classes = output[:, 4:].max(dim=1)
         image, anchor = (scores >= lowest_score(card)).nonzero(as_tuple=True)
         boxes, scores = box_convert(output[image, :4, anchor], "cxcywh", "xyxy"), scores[image, anchor]
-        rows = torch.column_stack([boxes, scores, classes[image, anchor], image])
-        kept = rows[batched_nms(boxes, scores, image, card.iou)].cpu().numpy()
-        maps = [one.cpu().numpy() for one in density]
-        return [counted(kept[kept[:, 6] == n, :6], [one[n] for one in maps], card) for n in range(len(images))]
+        kept = batched_nms(boxes, scores, image, card.iou)
+        found = Detections.of(*(values[kept].cpu().numpy() for values in (boxes, scores, classes[image, anchor])))
+        image_of, maps = image[kept].cpu().numpy(), [one.cpu().numpy() for one in density]
+        return [counted(found[image_of == n], [one[n] for one in maps], card) for n in range(len(images))]
 
     def _run(self, images: Sequence[np.ndarray]) -> tuple[Tensor, ...]:
         shape = np.max([image.shape for image in images], axis=0)

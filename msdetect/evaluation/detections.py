@@ -8,8 +8,8 @@ import numpy as np
 from msdetect.core.areas import Areas
 from msdetect.core.model import Model
 from msdetect.core.plants import Plants
-from msdetect.counting.boxes import NO_DETECTIONS, as_plants
-from msdetect.counting.counter import OVERLAP, TiledCount, count_tiles
+from msdetect.counting.counter import OVERLAP, TiledCount, count_tiles, joined_tiles
+from msdetect.counting.detections import Detections
 from msdetect.counting.runtime import choose_device, open_runtime
 from msdetect.counting.scan import Scan, Scanned
 from msdetect.counting.seams import Merged, merge_seams
@@ -19,7 +19,7 @@ LEAST_CONFIDENCE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Detections:
+class AllBoxes:
     """Every tile's boxes down to the least confidence.
 
     A box is suppressed only by surer ones, so those above any threshold are what counting at it would find.
@@ -52,22 +52,23 @@ class CountSettings:
     def count(self, scene: Scene, model: Model, within: Areas | None) -> TiledCount:
         return count_tiles(scene, model, within=within, **vars(self))
 
-    def detect(self, scene: Scene, model: Model, within: Areas | None) -> tuple[TiledCount, Detections]:
+    def detect(self, scene: Scene, model: Model, within: Areas | None) -> tuple[TiledCount, AllBoxes]:
         """What `count` gives, and every detection down to the least confidence."""
-        passes: list[Detections] = []
+        passes: list[AllBoxes] = []
 
         def run(scan: Scan, indices: Sequence[int]) -> Iterator[Scanned]:
             card, window = scan.card, scan.image.window
             runtime = open_runtime(model, choose_device(self.device, window.width * window.height))
             lowered = replace(scan, card=card.with_changes(confidence=min(LEAST_CONFIDENCE, card.confidence)))
-            boxes, tiles = [NO_DETECTIONS], [np.empty(0, int)]
+            outputs = {}
             for tile in lowered.run(indices, runtime):
-                boxes += tile.outputs
-                tiles += [np.full(len(rows), tile.index) for rows in tile.outputs]
-                yield replace(tile, outputs=[rows[_reach(rows[:, 6], card.confidence)] for rows in tile.outputs])
-            every = np.vstack(boxes)
-            is_counted = _reach(every[:, 6], model.card.confidence)
-            passes.append(Detections(scan, as_plants(every, card.classes), np.concatenate(tiles), is_counted))
+                if tile.outputs:
+                    outputs[tile.index], own = tile.outputs, Detections(*tile.outputs)
+                    yield replace(tile, outputs=own[own.reach(card.confidence)].arrays())
+                else:
+                    yield tile
+            found, tiles = joined_tiles(outputs)
+            passes.append(AllBoxes(scan, found.plants(card.classes), tiles, found.reach(model.card.confidence)))
 
         counted = count_tiles(scene, model, within=within, runner=run, **vars(self))
         # A scene of unknown resolution may have been tried at two scales.

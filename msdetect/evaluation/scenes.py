@@ -10,7 +10,7 @@ from msdetect.core.classes import crop_classes, is_weed
 from msdetect.core.model import Model
 from msdetect.core.plants import ONE_CLASS, Plants
 from msdetect.counting.counter import TiledCount
-from msdetect.evaluation.detections import LEAST_CONFIDENCE, CountSettings, Detections
+from msdetect.evaluation.detections import LEAST_CONFIDENCE, AllBoxes, CountSettings
 from msdetect.evaluation.matching import IOUS, Radius, match_boxes, match_centres
 from msdetect.formats.tables import folded
 from msdetect.labels.dataset import LabelledScene
@@ -23,7 +23,7 @@ MERGE_RULES = ("strip", "paper")
 class Overlaps:
     """The figures that need box labels."""
 
-    ranked: Plants  # Detections down to the least confidence,
+    ranked: Plants  # AllBoxes down to the least confidence,
     is_right: np.ndarray  # and whether each is right at each IoU.
     recalled: float  # Labels that the counted plants match, averaged over the IoUs.
 
@@ -135,7 +135,7 @@ class Scorer:
             for name in shared * (len(shared) > 1)
         }
 
-    def _matched(self, item: LabelledScene, labels: Plants, counted: TiledCount, detections: Detections) -> Matched:
+    def _matched(self, item: LabelledScene, labels: Plants, counted: TiledCount, detections: AllBoxes) -> Matched:
         card, names = self.model.card, self._scored_classes(item)
         knows_classes = self._knows(self._labelled_classes(item))
 

@@ -9,7 +9,6 @@ import shapely
 from msdetect.core.grid import Window
 from msdetect.core.model import Card, Model
 from msdetect.core.plants import Plants
-from msdetect.counting.boxes import by_merit, on_ground
 from msdetect.counting.doubts import NEARLY_COUNTED
 from msdetect.counting.runtime import Runtime, open_runtime
 from msdetect.counting.scale import find_scale, working_image
@@ -57,19 +56,19 @@ class Suggester:
         if not shown.any():
             return None
         threshold = self.card.confidence
-        (rows,) = self.runtime.detect([pixels.data], self.card.with_changes(confidence=NEARLY_COUNTED * threshold))
-        found = by_merit(on_ground(rows, (height, width), pixels.valid), self.card.classes)
-        found = found.moved((left, top)).moved(scale=1 / self.image.scale)
+        (found,) = self.runtime.detect([pixels.data], self.card.with_changes(confidence=NEARLY_COUNTED * threshold))
+        found = found.on_ground((height, width), pixels.valid)
+        found = found.with_boxes(np.add(found.boxes, (left, top) * 2) / np.tile(self.image.scale, 2))
         x, y = found.centres.T
         found = found[(window.left <= x) & (x < window.right) & (window.top <= y) & (y < window.bottom)]
         ground = float(shown.mean())
         if self.region is not None:
             found = found[shapely.intersects_xy(self.region, found.centres)]
             ground *= shapely.clip_by_rect(self.region, *window).area / (window.width * window.height)
-        doubt = float((np.interp(found.scores, (0, threshold, 1), (0, 1, 0)) ** 2).sum())
+        doubt = float((np.interp(found.merits, (0, threshold, 1), (0, 1, 0)) ** 2).sum())
         tones = pixels.data[:, *inner.slices_in(outer)][:, shown]
         look = np.concatenate([tones.mean(axis=1), tones.std(axis=1)])
-        return Suggestion(window, found[found.scores >= threshold], ground, doubt, look)
+        return Suggestion(window, found[found.reach(threshold)].plants(self.card.classes), ground, doubt, look)
 
 
 def _shows_ground(pixels: Pixels) -> np.ndarray:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -14,8 +14,9 @@ from msdetect.core.metrics import count_errors, match_points
 from msdetect.core.model import Card
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
-from msdetect.counting.boxes import FAINTEST, as_plants, by_merit, candidates, merits, on_ground, suppress_overlaps
+from msdetect.counting.boxes import FAINTEST, candidates, merits, suppress_overlaps
 from msdetect.counting.count_maps import cell_counts, near_ground, padded_extent
+from msdetect.counting.detections import Detections
 from msdetect.counting.foliage_check import learn_foliage
 from msdetect.counting.runtime import Runtime
 from msdetect.counting.scale import typical_size
@@ -72,9 +73,7 @@ def calibrate_detector(
     rules = np.array(list(itertools.product(ious, weights)))
     found = list(ordered_map(lambda sample: _detections(runtime, sample, ious, weights), samples, runtime.workers))
     radius = MATCH_RADIUS * typical_size(Plants.join([sample.plants for sample in samples]))
-    counts = np.array(
-        [[_sweep(by_merit(rows, card.classes), s.plants, radius) for rows in each] for each, s in zip(found, samples)]
-    )
+    counts = np.array([[_sweep(one, s.plants, radius) for one in each] for each, s in zip(found, samples)])
     say = _say(held_out, learnt)
     counts = counts * say[:, None, None, None]
     tally = Tally(say * [len(sample.plants) for sample in samples], counts[:, :, 0], counts[:, :, 1])
@@ -95,7 +94,7 @@ def calibrate_detector(
     (iou, weight), confidence = rules[chosen[0]].tolist(), float(CONFIDENCES[chosen[1]])
     card = card.with_changes(iou=iou, density_weight=weight, confidence=confidence, validation=figures)
     kept = [found[number][chosen[0]] for number in scored]
-    return _with_typical_plants(card, [as_plants(rows[rows[:, 6] >= confidence], card.classes) for rows in kept])
+    return _with_typical_plants(card, [one[one.reach(confidence)].plants(card.classes) for one in kept])
 
 
 def _margin(errors: np.ndarray, mistakes: float, plants: float) -> float:
@@ -137,7 +136,7 @@ def counts_by_confidence(card: Card, runtime: Runtime, samples: Sequence[Sample]
     found = ordered_map(
         lambda s: _detections(runtime, s, [card.iou], [card.density_weight])[0], samples, runtime.workers
     )
-    return (np.concatenate([rows[:, 6] for rows in found]) >= CONFIDENCES[:, None]).sum(axis=1)
+    return (Detections.join(found).merits >= CONFIDENCES[:, None]).sum(axis=1)
 
 
 def confidence_for(plants: float, card: Card, runtime: Runtime, samples: Sequence[Sample]) -> float:
@@ -152,8 +151,8 @@ def plants_found(card: Card, runtime: Runtime, samples: Sequence[Sample]) -> lis
     """What the network counts in each sample by the card's thresholds, the surest first."""
 
     def detect(sample: Sample) -> Plants:
-        (rows,) = runtime.detect([network_input(sample.data)], card)
-        return as_plants(on_ground(rows, sample.valid.shape, sample.valid), card.classes)
+        (found,) = runtime.detect([network_input(sample.data)], card)
+        return found.on_ground(sample.valid.shape, sample.valid).plants(card.classes)
 
     return list(ordered_map(detect, samples, runtime.workers))
 
@@ -235,17 +234,18 @@ def _padded(planes: np.ndarray, extent: Window, fill: int) -> np.ndarray:
     return np.pad(planes, margins, constant_values=fill)
 
 
-def _detections(runtime: Runtime, sample: Sample, ious: Sequence[float], weights: Sequence[float]) -> list[np.ndarray]:
+def _detections(runtime: Runtime, sample: Sample, ious: Sequence[float], weights: Sequence[float]) -> list[Detections]:
     """All of them, however faint, by each rule."""
     ((output, *density),) = runtime.infer([network_input(sample.data)])
     boxes, found = candidates(output, FAINTEST), []
     for kept in (suppress_overlaps(boxes, iou) for iou in ious):
-        found += [np.column_stack([kept, merits(kept, density, weight)]) for weight in weights]
-    return [on_ground(rows, sample.valid.shape, sample.valid) for rows in found]
+        found += [replace(kept, merits=merits(kept, density, weight)) for weight in weights]
+    return [one.on_ground(sample.valid.shape, sample.valid) for one in found]
 
 
-def _sweep(found: Plants, truth: Plants, radius: float) -> np.ndarray:
+def _sweep(found: Detections, truth: Plants, radius: float) -> np.ndarray:
     """(2, confidences) detections, and right ones. Surest first, each takes the nearest plant still free."""
+    found = found[np.argsort(-found.merits, kind="stable")]
     taken, is_right = {len(truth)}, np.zeros(len(found), bool)
     for index, near in enumerate(
         KDTree(truth.centres).query(found.centres, 3, distance_upper_bound=radius)[1].tolist()
@@ -253,5 +253,5 @@ def _sweep(found: Plants, truth: Plants, radius: float) -> np.ndarray:
         if free := [plant for plant in near if plant not in taken]:
             taken.add(free[0])
             is_right[index] = True
-    above = found.scores >= CONFIDENCES[:, None]
+    above = found.merits >= CONFIDENCES[:, None]
     return np.array([above.sum(axis=1), (above & is_right).sum(axis=1)])

@@ -11,7 +11,7 @@ from msdetect.core.model import Card
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.core.progress import track
-from msdetect.counting.boxes import FAINTEST, as_plants, on_ground
+from msdetect.counting.boxes import FAINTEST
 from msdetect.counting.runtime import Runtime
 from msdetect.imagery.brightness import FILL
 from msdetect.training.calibration import USUAL_IOU
@@ -83,11 +83,11 @@ def _detect(sample: Sample, view: View, card: Card, runtime: Runtime) -> Plants:
     size = np.array(sample.valid.shape[::-1])
     zoomed = np.maximum(np.round(size * view.zoom), 1).astype(int)
     data = np.stack([cv2.resize(plane, zoomed) for plane in (_balanced(sample) if view.is_balanced else sample.data)])
-    (rows,) = runtime.detect([network_input(np.flip(data, tuple(2 - axis for axis in view.flips)))], card)
-    rows[:, :4] *= np.tile(size / zoomed, 2)
+    (found,) = runtime.detect([network_input(np.flip(data, tuple(2 - axis for axis in view.flips)))], card)
+    boxes = found.boxes * np.tile(size / zoomed, 2)
     for axis in view.flips:
-        rows[:, [axis, axis + 2]] = size[axis] - rows[:, [axis + 2, axis]]
-    return as_plants(on_ground(rows, sample.valid.shape, sample.valid), card.classes)
+        boxes[:, [axis, axis + 2]] = size[axis] - boxes[:, [axis + 2, axis]]
+    return found.with_boxes(boxes).on_ground(sample.valid.shape, sample.valid).plants(card.classes)
 
 
 def _balanced(sample: Sample) -> np.ndarray:

@@ -6,6 +6,7 @@ from scipy.special import ndtr
 
 from msdetect.core.model import Card
 from msdetect.counting.boxes import counted, merits
+from msdetect.counting.detections import Detections
 
 CARD = Card(arch="yolov8n", bands=("NIR",), confidence=0.3, density_weight=0.8)
 
@@ -17,15 +18,15 @@ def density_of(points, side=320):
 
 
 def boxes_at(points, scores):
-    return np.column_stack([np.subtract(points, 8), np.add(points, 8), scores, np.zeros(len(scores))])
+    return Detections.of(np.hstack([np.subtract(points, 8), np.add(points, 8)]), np.array(scores))
 
 
 def test_the_density_map_tells_a_second_plant_from_a_second_box():
     pair, single = [(50, 50), (55, 52)], [(200, 200), (205, 202)]
     boxes = boxes_at([pair[0], single[0], single[1], pair[1]], [0.8, 0.8, 0.4, 0.05])
     density = density_of([*pair, single[0]])
-    assert counted(boxes, density, CARD)[:, :6].tolist() == boxes[[0, 1, 3]].tolist()
-    assert counted(boxes, density, CARD.with_changes(density_weight=0))[:, :6].tolist() == boxes[:3].tolist()
+    assert counted(boxes, density, CARD).scores.tolist() == [0.8, 0.8, 0.05]
+    assert counted(boxes, density, CARD.with_changes(density_weight=0)).scores.tolist() == [0.8, 0.8, 0.4]
 
 
 def test_a_sure_box_needs_no_density_and_density_makes_no_plant_without_a_box():

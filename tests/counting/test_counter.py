@@ -12,6 +12,7 @@ from msdetect.core.model import Card, Model
 from msdetect.counting import resume
 from msdetect.counting.boxes import suppress_overlaps
 from msdetect.counting.counter import count_tiles
+from msdetect.counting.detections import Detections
 from msdetect.imagery.sources import open_scene
 from tests.rasters import dotted, write_raster
 
@@ -33,7 +34,7 @@ class BlobFinder:
     @staticmethod
     def blobs(image):
         x, y, w, h, _ = cv2.connectedComponentsWithStats((image[1] > 1.6 * image[0]).astype(np.uint8))[2][1:].T
-        return np.column_stack([x, y, x + w, y + h, 0.9 + 0 * x, 0 * x, 0.9 + 0 * x])
+        return Detections.of(np.column_stack([x, y, x + w, y + h]), np.full(len(x), 0.9))
 
 
 def model(**card):
@@ -72,9 +73,9 @@ def test_plants_just_under_the_threshold_are_not_counted_but_raise_a_doubt(scene
     class HalfSure(BlobFinder):
         def detect(self, images, card):
             found = super().detect(images, card)
-            for rows in found:
-                rows[::2, 4] = rows[::2, 6] = 0.3
-            return [rows[rows[:, 6] >= card.confidence] for rows in found]
+            for one in found:
+                one.scores[::2] = one.merits[::2] = 0.3
+            return [one[one.reach(card.confidence)] for one in found]
 
     count = count_tiles(scene, model(typical_score=0.9, confidence=0.5), runtime=HalfSure()).count
     assert count.total == pytest.approx(len(POINTS) / 2, rel=0.1)
@@ -113,7 +114,6 @@ def test_an_interrupted_count_resumes_with_the_same_result(scene, monkeypatch):
 
 def test_suppression_has_no_cap():
     corners = np.stack(np.meshgrid(np.arange(50), np.arange(50)), axis=-1).reshape(-1, 2) * 12.0
-    sure = np.column_stack([corners, corners + 10, np.full(2500, 0.9), np.zeros(2500)])
-    kept = suppress_overlaps(np.vstack([sure + np.array([1, 1, 1, 1, -0.4, 0]), sure]), 0.5)
-    assert len(kept) == 2500
-    assert (kept[:, 4] == 0.9).all()
+    boxes = np.hstack([corners, corners + 10])
+    kept = suppress_overlaps(Detections.of(np.vstack([boxes + 1, boxes]), np.repeat([0.5, 0.9], 2500)), 0.5)
+    assert kept.scores.tolist() == [0.9] * 2500

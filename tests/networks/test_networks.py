@@ -71,9 +71,9 @@ def test_only_the_int8_graph_takes_its_gain(tmp_path):
     for model, gain in ((exact, 1), (Model("m", card, exact.parts | parts), 2)):
         runtime = OpenVinoRuntime(model)
         (every,) = runtime.detect([image], card)
-        cut = float(np.median(every[:, 4]))
+        cut = float(np.median(every.scores))
         (found,) = runtime.detect([image], card.with_changes(confidence=gain * cut, int8_gain=2))
-        assert 0 < len(found) == (every[:, 4] >= np.float32(cut)).sum() < len(every)
+        assert 0 < len(found) == (every.scores >= np.float32(cut)).sum() < len(every)
 
 
 @pytest.mark.parametrize("arch", ["yolov8n", "tasselnetv2plus", "cbam-tasselnetv2plus", "yolov5s-counter"])
