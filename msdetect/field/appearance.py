@@ -5,17 +5,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from msdetect.core.count import Count
-from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.parallel import ordered_map
 from msdetect.core.plants import Plants
 from msdetect.field.ground import pixel_size
 from msdetect.field.plane import as_points, sample
 from msdetect.imagery.foliage import find_foliage
-from msdetect.imagery.placement import with_grid
 from msdetect.imagery.scene import Scene
-from msdetect.imagery.sources import open_scene
 
 _SPOT = 5  # A spot is read as this many pixels each way.
 _BLOCK = 512  # Spots are read in blocks of this many of those pixels each way.
@@ -25,19 +21,6 @@ _ALL_OVER = 0.95  # Of a spot.
 _SHRINKAGE = 0.2  # Keeps the scale from resting on small differences between bands, which other foliage lacks.
 _LEAST_LEAFY = 0.35  # The share of plants that must look unlike the ground. The rest may be too small to see.
 _MOST_PLACES = 100  # That serve as examples of bare ground, which most of them are.
-
-
-def imagery_of(count: Count) -> Scene | None:
-    """The scene that was counted, if it is still there and unchanged."""
-    if count.scene is not None or not count.bands:
-        return count.scene
-    try:
-        scene = open_scene(count.tiles or count.source, count.bands)
-    except InputError:
-        return None
-    is_same_grid = (scene.grid.window, scene.grid.transform) == (count.grid.window, count.grid.transform)
-    is_same = scene.signature == count.signature if count.signature else is_same_grid
-    return with_grid(scene, count.grid) if is_same else None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from msdetect.core.count import Count
 from msdetect.core.errors import InputError
 from msdetect.core.lengths import Length
 from msdetect.core.notes import collect_notes, inform, warn
-from msdetect.field.appearance import imagery_of
 from msdetect.field.blocks import find_row_spacing
 from msdetect.field.ground import SQUARE_METRES, on_grid, pixel_size
 from msdetect.field.occupancy import check_places, doubt_open_ground
@@ -30,6 +29,7 @@ from msdetect.field.spans import Status
 from msdetect.field.stand_map import Stand, spacing_indices
 from msdetect.field.stand_tables import StandTables
 from msdetect.formats.shapes import ShapeSource, as_areas
+from msdetect.imagery.reopening import imagery_of
 from msdetect.imagery.scene import Scene
 
 _BARE_GROUND = {"failed": Status.MISSING, "unsown": Status.UNSOWN, None: Status.UNCERTAIN}

@@ -17,13 +17,14 @@ from msdetect.field.stand import find_stand
 from msdetect.field.stand_map import Stand
 from msdetect.field.survival import plant_widths
 from msdetect.imagery.foliage import Foliage, available_indices, find_foliage
+from msdetect.imagery.reopening import imagery_of
 from msdetect.imagery.scene import Scene
 from msdetect.options.report import ReportOptions
 from msdetect.reporting.canopy import plant_canopies, plot_canopies
 from msdetect.reporting.checks import draw_sample, read_check
 from msdetect.reporting.field_inputs import FieldInputs
 from msdetect.reporting.height import plot_heights
-from msdetect.reporting.imagery import imagery_of, with_overview
+from msdetect.reporting.imagery import with_overview
 from msdetect.reporting.inputs import touches
 from msdetect.reporting.plot_tables import warn_of_cut_plots
 from msdetect.reporting.summary import Report
