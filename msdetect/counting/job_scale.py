@@ -33,6 +33,7 @@ _MOST_MEASURED = 16
 _ALIKE = math.log(1.5)  # Estimates that are closer than this to their median share it.
 _RELIABLE = 0.85  # Of the median merit. A scene with less, such as a bare one, has no say.
 _CLEAR_GAIN = 0.1  # In merit, for one scene: about twice what chance gives.
+_FARTHEST = math.log(5)  # What is surest at a scale further from the job's is not its crop, but grass or grit.
 _PLANT_PIXELS = 16.0  # The width that is assumed for the plants of a model whose card does not say.
 
 
@@ -131,7 +132,8 @@ def shared_scales(trials: Sequence[Trials]) -> list[float]:
         is_in = are_alike[are_alike.sum(axis=1).argmax()]
         group, scale = list(itertools.compress(left, is_in)), math.exp(np.median(best[is_in]))
         gain = sum(one.merit_at(scale) - max(map(one.merit_at, scales), default=-1) for one in group)
-        if gain > _CLEAR_GAIN * math.sqrt(len(group)):
+        is_near = not scales or abs(math.log(scale / scales[0])) <= _FARTHEST
+        if is_near and gain > _CLEAR_GAIN * math.sqrt(len(group)):
             scales.append(scale)
         left = list(itertools.compress(left, ~is_in))
     return scales

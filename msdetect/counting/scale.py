@@ -20,6 +20,8 @@ from msdetect.counting.tiles import aligned_up
 from msdetect.imagery.brightness import Tones
 from msdetect.imagery.scene import Pixels, Scene
 from msdetect.imagery.working import WorkingImage
+from msdetect.rasters.masks import mask_of
+from msdetect.rasters.pixels import valid_in_all
 
 Regions = Mapping[Scene, shapely.Geometry]  # The wanted ground, in pixels, of each scene that is not wanted whole.
 
@@ -158,7 +160,7 @@ def try_scales(
     places = [np.add(b[:2], b[2:]) / 2 / image.scale for b, _ in _ground(image, region, _PLACES, tries=100 * _PLACES)]
 
     def merit(scale: float) -> float:
-        return _merit(at_scale(image, scale), places, card, runtime)
+        return _merit(at_scale(image, scale), places, card, runtime, region)
 
     if scales:
         return Trials(np.array(scales), np.array([merit(scale) for scale in scales]))
@@ -188,12 +190,14 @@ def usual_size(card: Card) -> float:
     return math.sqrt(math.prod(card.plant_pixels))
 
 
-def _merit(image: WorkingImage, places: Sequence[np.ndarray], card: Card, runtime: Runtime) -> float:
+def _merit(
+    image: WorkingImage, places: Sequence[np.ndarray], card: Card, runtime: Runtime, region: shapely.Geometry | None
+) -> float:
     """The mean score around some places in the scene, less where the plants are few or of an unusual size."""
     some = places[: math.ceil(_TRIAL_PIXELS * image.scale.prod() / _PROBE_SIDE**2)]
     corners = dict.fromkeys(tuple(map(int, at * image.scale // _PROBE_SIDE * _PROBE_SIDE)) for at in some)
     blocks = (Window(x, y, x + _PROBE_SIDE, y + _PROBE_SIDE).intersection(image.window) for x, y in corners)
-    found = _detect((image.read(_padded(block), reach=0) for block in blocks if not block.is_empty), card, runtime)
+    found = _detect((_probe(image, block, region) for block in blocks if not block.is_empty), card, runtime)
     if not len(found) or np.median(found.scores) < _LEAST_SCORE * (card.typical_score or 0):
         return 0.0
     misfit = math.log(typical_size(found) / usual_size(card)) / (
@@ -207,12 +211,18 @@ def _ground(
 ) -> Iterator[tuple[Window, Pixels]]:
     blocks = scattered(image.window.blocks(_PROBE_SIDE, _PROBE_SIDE))
     wanted = (b for b in blocks if region is None or region.intersects(shapely.box(*(b / np.tile(image.scale, 2)))))
-    read = ((block, image.read(_padded(block), reach=0)) for block in itertools.islice(wanted, tries))
+    read = ((block, _probe(image, block, region)) for block in itertools.islice(wanted, tries))
     return itertools.islice(((b, p) for b, p in read if p.valid is None or p.valid.any()), windows)
 
 
-def _padded(block: Window) -> Window:
-    return Window(block.left, block.top, block.left + aligned_up(block.width), block.top + aligned_up(block.height))
+def _probe(image: WorkingImage, block: Window, region: shapely.Geometry | None) -> Pixels:
+    """Ground outside the region is not valid, so that a forest beside the field has no say in the scale."""
+    window = Window(block.left, block.top, block.left + aligned_up(block.width), block.top + aligned_up(block.height))
+    pixels = image.read(window, reach=0)
+    if region is None:
+        return pixels
+    inside = mask_of(shapely.transform(region, lambda xy: xy * image.scale), window)
+    return replace(pixels, valid=valid_in_all([pixels.valid, inside]))
 
 
 def _detect(pieces: Iterable[Pixels], card: Card, runtime: Runtime) -> Plants:

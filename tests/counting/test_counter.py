@@ -117,3 +117,11 @@ def test_suppression_has_no_cap():
     boxes = np.hstack([corners, corners + 10])
     kept = suppress_overlaps(Detections.of(np.vstack([boxes + 1, boxes]), np.repeat([0.5, 0.9], 2500)), 0.5)
     assert kept.scores.tolist() == [0.9] * 2500
+
+
+def test_what_grows_outside_the_areas_has_no_say_in_the_scale(tmp_path):
+    data = dotted(1, 1500, 1100, spacing=12, radius=4)[0]
+    data[:, 400:700, 600:900] = FIELD[:, 400:700, 600:900]
+    scene, field = open_scene(write_raster(tmp_path / "a.tif", data)), Areas.of([shapely.box(600, 400, 900, 700)])
+    counted = count_tiles(scene, model(plant_pixels=(32, 32)), within=field, runtime=BlobFinder())
+    assert counted.image.scale == pytest.approx([2, 2], rel=0.13)

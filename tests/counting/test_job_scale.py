@@ -21,7 +21,9 @@ def test_like_scenes_share_their_median_and_a_clearly_different_one_keeps_its_ow
     assert shared_scales([peaked(0.125), *like]) == pytest.approx([0.5, 0.125], rel=0.03)
 
 
-@pytest.mark.parametrize("odd", [peaked(2, merit=0.2), peaked(0.25, width=2)], ids=["bare", "indifferent"])
+@pytest.mark.parametrize(
+    "odd", [peaked(2, merit=0.2), peaked(0.25, width=2), peaked(0.07)], ids=["bare", "indifferent", "far"]
+)
 def test_weak_evidence_does_not_give_a_scene_its_own_scale(odd):
     assert shared_scales([odd, peaked(0.5), peaked(0.5)]) == pytest.approx([0.5])
 
