@@ -32,10 +32,12 @@ _MAX_DIFFERENCE = 0.12  # Of the mean value.
 def group_tiles(rasters: Sequence[Raster]) -> list[list[Raster]]:
     """The groups of two or more of these rasters that are each one mosaic, or an image and copies of parts of it."""
     alike: defaultdict[object, list[list[Raster]]] = defaultdict(list)
+    has_rgb = any(len(raster.dtypes) == 3 for raster in rasters)
     for raster in rasters:
         if raster.is_placed:
+            count = 3 if has_rgb and _is_rgba(raster) else None  # Some programs give only the outer tiles a mask.
             band = band_in_file_name(raster.path.stem) if len(raster.dtypes) < 3 else None
-            families = alike[raster.grid.crs, tuple(raster.dtypes), tuple(raster.descriptions), band]
+            families = alike[raster.grid.crs, tuple(raster.dtypes[:count]), tuple(raster.descriptions[:count]), band]
             if family := next((family for family in families if _has_same_pixels(family[0], raster)), None):
                 family.append(raster)
             else:
@@ -139,6 +141,12 @@ class _Family:
 
     def _read(self, index: int, window: Window) -> Pixels:
         return _read_ground(self._rasters[index], self._places[index], window, (window.height, window.width))
+
+
+def _is_rgba(raster: Raster) -> bool:
+    with suppress(InputError):  # A damaged file is reported when it is counted.
+        return len(raster.dtypes) == 4 and ends_in_mask(raster)
+    return False
 
 
 def _read_ground(raster: Raster, place: Window, window: Window, shape: tuple[int, int]) -> Pixels:

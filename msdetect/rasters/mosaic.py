@@ -16,9 +16,10 @@ from msdetect.rasters.warp import footprint
 
 
 class Mosaic(Raster):
-    """Tiles with the same bands, CRS and pixel size. Each lies on the nearest whole pixel, so none is blurred.
+    """Tiles with the same bands, CRS and pixel size, of which some may lack the mask.
 
-    Where tiles overlap, the first that has data gives the pixel.
+    Each lies on the nearest whole pixel, so none is blurred. Where tiles overlap, the first that has data gives
+    the pixel.
     """
 
     def __init__(self, path: Path, tiles: Sequence[Raster]) -> None:
@@ -30,7 +31,7 @@ class Mosaic(Raster):
         self.grid = tiles[0].grid.crop(Window(*corner.tolist(), *places[:, 2:].max(axis=0).tolist()))
         if self.grid.width * self.grid.height > MAX_PIXELS or max(self.grid.width, self.grid.height) > MAX_SIDE:
             raise InputError(f"The tiles in {path} span {self.grid.width} × {self.grid.height} pixels. Give fewer.")
-        self._fullest = fullest = max(tiles, key=lambda tile: tile.path.stat().st_size)
+        self._fullest = fullest = max(tiles, key=lambda tile: (len(tile.dtypes), tile.path.stat().st_size))
         self.descriptions, self.colours, self.dtypes = fullest.descriptions, fullest.colours, fullest.dtypes
         self.tags, self.nodata = fullest.tags, fullest.nodata
         is_decoded_whole = fullest.orientation is not None
@@ -39,7 +40,7 @@ class Mosaic(Raster):
     @property
     def may_have_gaps(self) -> bool:
         for tile in self.tiles:
-            tile.alpha = self.alpha
+            self._share_alpha(tile)
         is_filled = shapely.union_all(shapely.box(*self._places.T)).area == self.grid.width * self.grid.height
         return not is_filled or any(tile.may_have_gaps for tile in self.tiles)
 
@@ -50,7 +51,8 @@ class Mosaic(Raster):
     @cached_property
     def sample(self) -> np.ndarray:
         """From the largest file, which has the least background, or else from the first that has data."""
-        return next((tile.sample for tile in (self._fullest, *self.tiles) if tile.sample.size), self._fullest.sample)
+        tiles = (tile for tile in (self._fullest, *self.tiles) if tile.dtypes == self.dtypes)
+        return next((tile.sample for tile in tiles if tile.sample.size), self._fullest.sample)
 
     def read(self, window: Window, bands: Sequence[int], shape: tuple[int, int] | None = None) -> Pixels:
         height, width = shape or (window.height, window.width)
@@ -65,7 +67,7 @@ class Mosaic(Raster):
             rows, columns = target.slices_in(output)
             if valid[rows, columns].all():
                 continue
-            tile.alpha = self.alpha
+            self._share_alpha(tile)
             pixels = read_placed(tile, place, part, bands, (target.height, target.width))
             if target == output and pixels.valid is None and not valid.any():
                 return pixels
@@ -73,6 +75,9 @@ class Mosaic(Raster):
             np.copyto(data[:, rows, columns], pixels.data, where=True if is_new.all() else is_new)
             valid[rows, columns] |= is_new
         return Pixels(data, valid_in_all([valid]))
+
+    def _share_alpha(self, tile: Raster) -> None:
+        tile.alpha = self.alpha if len(tile.dtypes) == len(self.dtypes) else None
 
 
 def read_placed(tile: Raster, place: Window, part: Window, bands: Sequence[int], shape: tuple[int, int]) -> Pixels:

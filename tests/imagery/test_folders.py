@@ -272,3 +272,14 @@ def test_photographs_overlap_only_near_each_other(tmp_path):
 
     covered = [Areas.of([shapely.box(0, 0, 8, 8)])] * 2
     assert [scenes_overlap([photograph(25), photograph(y)], covered) for y in (25.0002, 32, 0)] == [True, False, True]
+
+
+def test_tiles_with_and_without_a_mask_are_one_mosaic(tmp_path):
+    is_ground = np.broadcast_to(np.arange(400) < 350, (1, 300, 400))
+    cut(tmp_path / "a.tif", Window(0, 0, 220, 300))
+    cut(tmp_path / "b.tif", Window(200, 0, 400, 300), np.concatenate([FIELD, is_ground * np.uint8(255)]))
+    scene = open_scene(tmp_path)
+    pixels = scene.read(WHOLE)
+    assert (scene.bands, len(scene.tiles)) == (("R", "G", "B"), 2)
+    np.testing.assert_array_equal(pixels.valid, is_ground[0])
+    np.testing.assert_array_equal(pixels.data, FIELD * is_ground)
