@@ -60,7 +60,7 @@ def _refuse_other_machines(request: Request) -> None:
 def ask(project: TheProject, assistant: TheAssistant, asked: Question) -> StreamingResponse:
     """Send the picture, the report and the chat to the model.
 
-    Each line is JSON: `text`; or `notice` or `error`, with a `code`.
+    Each line is JSON: `text`, which may come with a `notice`; or `error`. Those two have a `code`.
     """
     endpoint, scene = _endpoint(assistant), project.scene(asked.scene, asked.source_bands)
     described = result_details(project, asked.about) if asked.about else None
@@ -68,7 +68,7 @@ def ask(project: TheProject, assistant: TheAssistant, asked: Question) -> Stream
 
     async def lines() -> AsyncIterator[str]:
         async for event in reply(endpoint, messages, asked.max_tokens):
-            yield json.dumps(event) + "\n"
+            yield json.dumps(event | {"text": ""} if "notice" in event else event) + "\n"
 
     return StreamingResponse(lines(), media_type="application/x-ndjson")
 

@@ -13,6 +13,7 @@ from msdetect.web.api_jobs import checked_area, training_options
 from msdetect.web.dependencies import TheFields, TheJobs, TheProject
 from msdetect.web.downloads import archive, output_file
 from msdetect.web.field import Field
+from msdetect.web.field_state import is_within
 from msdetect.web.field_view import described_files, field_view
 from msdetect.web.fields import Fields
 from msdetect.web.results import model_of
@@ -44,7 +45,7 @@ def view(fields: TheFields, name: str) -> dict[str, Any]:
 
 
 @router.patch("", status_code=204)
-def change(fields: TheFields, name: str, asked: Changes) -> None:
+def change(project: TheProject, fields: TheFields, name: str, asked: Changes) -> None:
     """Store settings. The count and the report follow them."""
     with fields.open(name) as field:
         page = field.state.page | asked.page
@@ -53,7 +54,7 @@ def change(fields: TheFields, name: str, asked: Changes) -> None:
         if asked.settings:
             field.change_settings(asked.settings)
         if asked.result and asked.result != field.state.result:
-            field.state.result, field.state.run = asked.result, None
+            field.state.result, field.state.run = project.name(project.path(asked.result)), None
         field.state.page = page
 
 
@@ -62,7 +63,7 @@ def count(fields: TheFields, jobs: TheJobs, name: str, asked: CountArea) -> None
     """Count the field. With the model "auto", the starter counts it first, and the field is then learnt."""
     with fields.open(name) as field:
         area = checked_area(asked.area)
-        is_under_way = field.state.run and not (field.state.result or "").startswith(field.state.run)
+        is_under_way = field.state.run and not is_within(field.state.result, field.state.run)
         if is_under_way and area == field.state.area and not field.state.failures:
             return
         if running := field.jobs.get("count"):

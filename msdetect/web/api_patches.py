@@ -9,11 +9,12 @@ from msdetect.core.corrections import Corrections, touching
 from msdetect.core.errors import InputError
 from msdetect.core.grid import Window
 from msdetect.core.plants import Plants
-from msdetect.labels.patches import list_patches
+from msdetect.labels.patches import Patch, list_patches
 from msdetect.web.dependencies import TheFields, TheJobs, TheProject
 from msdetect.web.field import Field
 from msdetect.web.field_report import rewrite_count
 from msdetect.web.patches import delete_patch, describe_patch, edit_patch, patches_on, save_corrections, start_patch
+from msdetect.web.project import ServedProject
 from msdetect.web.results import CHECK, kept_count, model_of, results_of
 from msdetect.web.schemas import Coordinate, Edit, NewPatch, PatchEdit, Plant, as_plants, listed_plants
 from msdetect.web.steps import CORRECTIONS_TO_LEARN
@@ -75,16 +76,19 @@ def forget_edits(project: TheProject, fields: TheFields, name: str) -> None:
 def numbered_patches(project: TheProject, fields: TheFields, name: str) -> list[dict[str, Any]]:
     """The field's patches, each with a `number` that it keeps. Those of the error bar have `check`."""
     with fields.open(name) as field:
-        report, order = field.state.report, field.state.patches
-        drawn = list_patches(project.root / report / CHECK) if report else []
-        checks = [patch for patch in drawn if patch.shows(field.scene)]
-        found = {project.name(patch.path): patch for patch in (*patches_on(project, field.scene), *checks)}
-        order += [path for path in found if path not in order]
-        return [
-            describe_patch(project, found[path]) | {"number": number, "check": found[path] in checks}
-            for number, path in enumerate(order, 1)
-            if path in found
-        ]
+        state, scene = field.state, field.scene
+        drawn = list_patches(project.root / state.report / CHECK) if state.report else []
+        own = _numbered(project, patches_on(project, scene), state.patches)
+        checks = _numbered(project, [patch for patch in drawn if patch.shows(scene)], state.checks)
+    return [one | {"check": False} for one in own] + [one | {"check": True} for one in checks]
+
+
+def _numbered(project: ServedProject, patches: list[Patch], order: list[str]) -> list[dict[str, Any]]:
+    """New patches are added to the end of `order`."""
+    found = {project.name(patch.path): patch for patch in patches}
+    order += [path for path in found if path not in order]
+    numbered = [(number, found[path]) for number, path in enumerate(order, 1) if path in found]
+    return [describe_patch(project, patch) | {"number": number} for number, patch in numbered]
 
 
 @router.get("/patches")

@@ -10,7 +10,7 @@ from typing import Any
 
 from msdetect.core.count import Count
 from msdetect.core.errors import InputError
-from msdetect.core.files import fingerprint
+from msdetect.core.files import fingerprint, unused
 from msdetect.imagery.scene import Scene
 from msdetect.labels.patches import file_stem
 from msdetect.options.count import CountOptions
@@ -132,8 +132,9 @@ class Field:
     def ask_for_count(self, area: Box | None = None) -> None:
         """Count into a new folder, and from now on again whenever the settings change. `area` makes it a trial."""
         self.settings.model = self.model
-        self.state.run = self.project.name(self.project.counts / (run_name() + TRIAL * bool(area)))
-        self.state.area = area
+        counts = self.project.counts  # A folder's report is called after the folder of its counts.
+        run = unused(counts / self.title) if self.members else counts / (run_name() + TRIAL * bool(area))
+        self.state.run, self.state.area, self.state.ground = self.project.name(run), area, None
         self.try_again()
 
     def use_model(self, name: str) -> None:

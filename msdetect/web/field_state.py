@@ -1,13 +1,23 @@
 """Everything that the page shows of one field and that is not in its results. It is stored in the project."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from msdetect.core.errors import InputError
 from msdetect.core.files import atomic
+from msdetect.web.project import is_plain_name
 from msdetect.web.schemas import Box, CountFields, ReportFields, Turn
+
+
+def _plain(name: str) -> str:
+    if not is_plain_name(name):
+        raise ValueError("not a path in the project")
+    return name
+
+
+InProject = Annotated[str, AfterValidator(_plain)]  # A project may come from someone else, and these are written to.
 
 
 class Settings(CountFields, ReportFields):
@@ -34,16 +44,18 @@ class FieldState(BaseModel):
     name: str
     settings: Settings = Field(default_factory=Settings)
     page: dict[str, Any] = {}  # What is typed, drawn and in view. Only the page reads it.
-    run: str | None = None  # The folder whose count is kept in step with the settings.
+    run: InProject | None = None  # The folder whose count is kept in step with the settings.
     area: Box | None = None  # Makes that count a trial.
-    result: str | None = None  # The count that is shown.
-    report: str | None = None
-    corrected_model: str | None = None
+    ground: str | None = None  # A digest of the scenes, boundary and plots of that count.
+    result: InProject | None = None  # The count that is shown.
+    report: InProject | None = None
+    corrected_model: InProject | None = None
     unlearnt: int = 0  # Corrections since the model last learnt from them.
     finished: dict[str, str] = {}  # For each kind of job, a digest of the inputs of the last one that ended,
     outcomes: dict[str, Any] = {}  # its result,
     failures: dict[str, str] = {}  # or why it has none.
-    patches: list[str] = []  # In the order of their numbers.
+    patches: list[str] = []  # In the order of their numbers,
+    checks: list[str] = []  # and the same for those of the error bar.
     chat: list[StoredTurn] = []
 
     @classmethod

@@ -6,7 +6,7 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -45,9 +45,7 @@ class ServedProject(Project):
 
     def path(self, name: str) -> Path:
         """The file or folder that a request names."""
-        typed = PureWindowsPath(name)  # Judged as text first: on Windows, even resolving a share would contact it.
-        is_plain = name and not typed.anchor and "\0" not in name and not any(p.startswith(".") for p in typed.parts)
-        if not is_plain or not os.path.exists(self.root / name):  # noqa: PTH110  # Path.exists fails on long names.
+        if not is_plain_name(name) or not os.path.exists(self.root / name):  # noqa: PTH110  # Path's fails if too long.
             raise NotFound(f"The project folder holds no {name!r}. Reload the page to see what it holds.")
         return self.inside(self.root / name)
 
@@ -141,6 +139,12 @@ class ServedProject(Project):
                 yield from self._folders(child, depth - 1)
 
 
+def is_plain_name(name: str) -> bool:
+    """Whether it is a relative path with no hidden part. It is judged as text: resolving a share would contact it."""
+    typed = PureWindowsPath(name)
+    return bool(name) and not (typed.anchor or "\0" in name or any(part.startswith(".") for part in typed.parts))
+
+
 def run_name() -> str:
     """For a folder that no other request will write to. These names sort by time."""
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
@@ -166,9 +170,11 @@ def _card(file: Path, _version: str) -> Card:
 def _members(project: ServedProject, folder: Path, _version: str) -> tuple[str, ...]:
     sources = find_scenes([folder]).sources
     for file in (file for source in sources for file in source.files):
-        with suppress(OSError):
-            for part in local_files(file) if file.suffix.lower() == ".vrt" else [file]:
-                project.inside(part)
+        parts: Sequence[Path] = [file]
+        with suppress(InputError, OSError):  # The count will name a file that is damaged.
+            parts = local_files(file)
+        for part in parts:
+            project.inside(part)
     paths = [source.path for source in sources]
     return tuple(map(project.name, paths)) if len(paths) > 1 and folder not in paths else ()
 

@@ -40,13 +40,16 @@ def _count(field: Field) -> Step | None:
     state, project = field.state, field.project
     if not state.run:
         return None
+    ground = fingerprint(field.members, field.settings.boundary, field.settings.plots)
+    if state.ground not in (None, ground):  # In the same folder, the earlier counts would stay beside the new ones.
+        field.ask_for_count(state.area)
+    state.ground = ground
     options = _count_options(field)
     model = "starter" if field.model == "auto" else options["model"]
-    options |= {"model": model, "area": state.area, "output": project.root / state.run}
-    if members := field.members:
-        imagery = [fingerprint(members), *_corrections_of_members(field)]
-    else:
-        imagery = [field.scene.signature]
+    options |= {"model": model, "area": state.area, "output": project.root / str(state.run)}
+    imagery = (
+        [*_imagery_of_members(field), *_corrections_of_members(field)] if field.members else [field.scene.signature]
+    )
     inputs = _digest(options | {"model": model if model == "starter" else Path(model), "output": state.run}, *imagery)
     return Step(options | {"scenes": [field.path]}, inputs)
 
@@ -58,6 +61,11 @@ def _count_options(field: Field) -> dict[str, Any]:
     is_scale = is_scale and not field.scene.grid.pixel_metres
     changes = {"model": field.model} | ({} if is_scale else {"row_spacing": None})
     return checked_options(field.project, settings.model_copy(update=changes), CountOptions)
+
+
+def _imagery_of_members(field: Field) -> list[int]:
+    """Their sizes, since reading every file at each look would be slow."""
+    return [(field.project.root / name).stat().st_size for name in field.members]
 
 
 def _corrections_of_members(field: Field) -> Iterator[str]:

@@ -83,6 +83,22 @@ def test_names_cannot_leave_the_project(api, project, outside):
         assert api.post("/api/jobs/count", json={"scene": "plot.tif", option: str(outside)}).status_code == 404
 
 
+def test_a_fields_settings_cannot_leave_the_project(api, outside):
+    changes = [{"result": ".."}, *({"settings": {name: "../outside.tif"}} for name in ("model", "plots", "sowing"))]
+    for change in changes:
+        assert api.patch("/api/field", params={"name": "plot.tif"}, json=change).status_code == 404
+    assert api.patch("/api/field", params={"name": "plot.tif"}, json={"settings": {"output": "x"}}).status_code == 422
+
+
+def test_only_listed_files_are_renamed_or_deleted_and_none_is_replaced(api, project):
+    for name in ("notes.txt", "a.csv", "b.csv"):
+        (project / name).write_text(name)
+    for path, name in (("notes.txt", "x"), (".", "x"), ("a.csv", "b"), ("a.csv", "../c"), ("a.csv", ".c")):
+        assert api.patch("/api/file", json={"path": path, "name": name}).status_code == 400
+    assert [api.delete("/api/file", params={"path": path}).status_code for path in ("notes.txt", ".")] == [400, 400]
+    assert [(project / name).read_text() for name in ("notes.txt", "a.csv", "b.csv")] == ["notes.txt", "a.csv", "b.csv"]
+
+
 def test_only_outputs_are_downloaded(api, project):
     (project / "notes.txt").write_text("private")
     assert api.get("/api/file", params={"path": "notes.txt"}).status_code == 404

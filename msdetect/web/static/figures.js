@@ -6,14 +6,15 @@ import { number, say, sayOr } from "./words.js";
 const LISTED_LINES = 500;
 const whole = (value) => number(value);
 const percent = (value) => `${number(value, 1)}%`;
-const length = (value, { unit }) => `${number(value, 2)} ${say(`unit.${unit}`)}`;
+const length = (value, { unit }) => `${number(value, unit === "m" ? 2 : 1)} ${say(`unit.${unit}`)}`;
+const area = (value) => number(value, value < 0.1 ? 4 : 2);
 const range = ([low, high]) => `${number(low)} – ${number(high)}`;
 const unlessZero = (format) => (value, figures) => (value ? format(value, figures) : null);
 
 export const FIGURES = {
-  hectares: (value, { plants_per_acre: perAcre }) => (perAcre ? null : number(value, 3)),
+  hectares: (value, { plants_per_acre: perAcre }) => (perAcre ? null : area(value)),
   plants_per_ha: (value, { plants_per_acre: perAcre }) => (perAcre ? null : whole(value)),
-  acres: (value, { plants_per_acre: perAcre }) => (perAcre ? number(value, 3) : null),
+  acres: (value, { plants_per_acre: perAcre }) => (perAcre ? area(value) : null),
   plants_per_acre: whole,
   plants_per_ha_interval: range,
   total_interval: range,

@@ -26,7 +26,7 @@ export function visibleArea() {
 export function showKeptView() {
   const [width, x, y, zoom] = state.page.map ?? [];
   if (width === state.scene.width) return map.setView(place(x, y), zoom, { animate: false });
-  const clearOfTools = { paddingTopLeft: [48, 12], paddingBottomRight: [map.getSize().x > 800 ? 190 : 12, 36] };
+  const clearOfTools = { paddingTopLeft: [48, 12], paddingBottomRight: [map.getSize().x > 900 ? 190 : 12, 36] };
   map.fitBounds(frame([0, 0, state.scene.width, state.scene.height]), { ...clearOfTools, animate: false });
 }
 

@@ -52,7 +52,7 @@ const title = (patch) =>
 function frameOpenPatch() {
   const patch = state.tab === "correct" ? openPatch() : undefined;
   if (patch?.patch === framed || !state.scene) return;
-  if (patch) map.fitBounds(frame(patch.window), { padding: [40, 56], animate: false });
+  if (patch) map.fitBounds(frame(patch.window), { padding: [48, 72], animate: false });
   else if (framed) showKeptView();
   framed = patch?.patch;
 }

@@ -51,7 +51,7 @@ async function load() {
   const plotId = state.settings.draft_plots ? null : state.settings.plot_id;
   const found = shapes ? await get("shapes/plots", { ...sceneKey(), shapes, plot_id: plotId }) : [];
   if (request !== latestRequest) return;
-  const style = { color: state.settings.draft_plots ? "#ffa726" : "white", weight: 2, fill: false, interactive: false };
+  const style = { color: state.settings.draft_plots ? "#46e8ff" : "white", weight: 3, fill: false, interactive: false };
   outlines.clearLayers();
   plots = found.map(({ name, rings }, index) => {
     const outline = L.polygon(rings.map((ring) => ring.map((point) => place(...point))), style).addTo(outlines);
