@@ -29,6 +29,11 @@ def _hide_gdals_undecodable_messages() -> None:
     sys.unraisablehook = unraisable
 
 
+def _skip_last_sweep() -> None:
+    if "torch" not in sys.modules:  # Its bindings complain of objects that were not swept.
+        gc.freeze()
+
+
 def main() -> None:
     # torch's threads otherwise spin so long that training crawls whenever another program takes a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
@@ -36,7 +41,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Sweeping the libraries' objects for cycles, as they load and at the end, would take a tenth of a small count.
     gc.set_threshold(50_000)
-    atexit.register(lambda: "torch" in sys.modules or gc.freeze())  # torch's bindings complain of what is not swept.
+    atexit.register(_skip_last_sweep)
     # pyogrio loads these wherever they are installed, which takes longer than a small count. No command uses them.
     for unused in ("geopandas", "pandas"):
         sys.modules.setdefault(unused, None)  # type: ignore[arg-type]

@@ -128,7 +128,7 @@ def test_empty_patches_are_skipped_and_geojson_ones_are_placed(scene, tmp_path):
     ("options", "cause"),
     [
         ({"format": "pdf"}, "not a label format"),
-        ({"tile": 3}, "--tile is 3"),
+        ({"tile": 3}, "--tile cannot be 3"),
         ({"bands": "NG"}, "lacks NG"),
         ({"format": "ultralytics"}, "No labels"),
     ],
