@@ -1,7 +1,7 @@
 """List the sentences that the web page and the report can show, and compare a catalogue with them.
 
-    python -m tools.list_messages         what zh.json lacks, and what it holds that is no longer used
-    python -m tools.list_messages --all   every sentence
+    python tools/list_messages.py         what zh.json lacks, and what it holds that is no longer used
+    python tools/list_messages.py --all   every sentence
 
 A message is a text that is given to an error or a note, or is written as a sentence, or as a stage such as "Counting".
 """

@@ -5,7 +5,7 @@ key is a sentence with {} where it holds a name or a number, and its value has {
 is, since it may be the user's own text, unless it is written {0:words}: then it is translated too.
 
 `messages/page.json` has the same form. It rewords sentences for a reader who has no terminal.
-`python -m tools.list_messages` lists what a catalogue lacks.
+`python tools/list_messages.py` lists what a catalogue lacks.
 """
 
 import json

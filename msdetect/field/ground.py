@@ -52,7 +52,9 @@ def within(count: Count, boundary: Areas) -> Count:
     parts = shapely.get_parts(shapely.intersection(count.covered.union(), inside.union()))
     covered = Areas(parts[shapely.area(parts) > 0])
     if not len(covered):
-        raise InputError(f"The boundary holds none of the ground that was counted in {count.source}. Check both.")
+        raise InputError(
+            f"The boundary holds none of the ground that was counted in {count.source}. Check that it is of this field."
+        )
     if count.count_map is not None:
         values = np.zeros_like(count.count_map.values)
         cells, shares = _cell_shares(count.count_map, covered.union(), shapely.STRtree(count.covered.shapes))

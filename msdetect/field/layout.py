@@ -44,7 +44,9 @@ def plot_grid(
 
 def check_plot_count(rows: int, columns: int) -> None:
     if rows < 1 or columns < 1 or rows * columns > MAX_PLOTS:
-        raise InputError(f"{rows} rows of {columns} columns are not 1 to {MAX_PLOTS:,} plots. Change one of them.")
+        raise InputError(
+            f"A trial cannot have {rows} rows of {columns} columns. Give numbers that make 1 to {MAX_PLOTS:,} plots."
+        )
 
 
 def numbered_plots(shapes: np.ndarray, crs: str | None, first_plot: int = 1, serpentine: bool = False) -> Areas:

@@ -54,7 +54,7 @@ class Features:
     def describe(self, index: int) -> str:
         """A feature's number and its first attributes, for a message."""
         known = [f"{column} {values[index]!r:.40}" for column, values in self.attributes.items() if values[index]]
-        return f"number {index + 1}" + f" ({', '.join(known[:3])})" * bool(known)
+        return f"#{index + 1}" + f" ({', '.join(known[:3])})" * bool(known)
 
 
 def read_areas(path: PathLike) -> Areas:

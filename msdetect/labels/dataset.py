@@ -213,8 +213,13 @@ def _note_left_out(matcher: Matcher, has_labels: bool) -> None:
             "These patches are left out, because nobody has saved or accepted them: {patches}.",
             patches=_unchecked(matcher),
         )
-    if unused := [f"{path.name} ({why})" for path, why in matcher.unused_files.items()]:
-        warn("label-files-unused", "These label files are left out: {files}.", files=some_of(unused))
+    if unused := matcher.unused_files:
+        warn(
+            "label-files-unused",
+            "These label files are left out: {files}. {first_cause}",
+            files=some_of(path.name for path in unused),
+            first_cause=next(iter(unused.values())),
+        )
     for source, patches in matcher.lost_patches.items():
         add_note(_lost_patches(source, patches))
 
@@ -250,8 +255,7 @@ def _no_labels(data: Sequence[PathLike], matcher: Matcher) -> InputError:
             "patches in Labelme, then correct and save each one, or tick its 'accepted' flag."
         )
     if matcher.unused_files:
-        path, why = next(iter(matcher.unused_files.items()))
-        return NoLabels(f"No usable labels in {where}. {path.name}: {why}.")
+        return NoLabels(f"No usable labels in {where}. {next(iter(matcher.unused_files.values()))}")
     return NoLabels(
         f"No labels found for {where}. Put label files beside the imagery, under the same name, or in labels/; "
         "`msdetect label SCENE` makes a start."

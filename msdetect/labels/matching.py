@@ -74,7 +74,7 @@ class Matcher:
     def __init__(self, source_bands: str | Sequence[str] | None, given: Sequence[Path]) -> None:
         self.scenes: dict[Path, Scene] = {}  # By resolved path.
         self.unchecked: list[Patch] = []
-        self.unused_files: dict[Path, str] = {}  # Label files that fit no scene, and why.
+        self.unused_files: dict[Path, str] = {}  # Label files that fit no scene, with a message on why.
         self.doubtful_files: dict[Path, str] = {}  # Unread files that name images, and may be meant as labels.
         self.lost_patches: dict[Path, list[str]] = defaultdict(list)  # By the source that is gone or was replaced.
         self._source_bands = source_bands
@@ -110,7 +110,7 @@ class Matcher:
                     wanted = relevant if group.wanted else {named.scene for named in found}
                     yield from self._named(drawing, found, wanted, group)
                 elif drawing.image and group.wanted is None:
-                    self.unused_files[path] = f"its image {drawing.image} is missing"
+                    self.unused_files[path] = f"The image of {path.name}, {drawing.image}, is missing. Add that image."
                 elif is_labels and not drawing.image and len(drawing):
                     yield from self._unnamed(drawing, group)
 
@@ -154,7 +154,7 @@ class Matcher:
         is_only_file = is_labels and len(group.scenes) == 1 and len(group.label_files) < 2
         if not is_named and suffix == ".txt" and not is_only_file and not _times_named(path, names):
             if is_labels and group.wanted is None:
-                self.unused_files[path] = "no image has its name"
+                self.unused_files[path] = _without_image(path)
             return []
         try:
             return read_drawings(path)
@@ -162,7 +162,7 @@ class Matcher:
             is_damaged, times_named = not isinstance(error, NotLabels), _times_named(path, names)
             if (is_named and is_labels) or (is_damaged and (is_named or is_labels or times_named)):
                 raise
-            cause = str(error).removeprefix(str(path)).strip(" :,.")
+            cause = str(error).replace(str(path), path.name)
             # A table of hand counts names each image once. One of labels in an unknown layout names them often.
             if is_named or times_named > 1 or (group.wanted is None and (is_labels or is_damaged)):
                 self.unused_files[path] = cause
@@ -249,7 +249,7 @@ class Matcher:
                 f"The labels in {drawing.path} lie outside every scene near it. "
                 "Check the layer's CRS, and that its mosaic is in the same project folder."
             )
-        self.unused_files[drawing.path] = "no image has its name"
+        self.unused_files[drawing.path] = _without_image(drawing.path)
 
 
 def _images_called(name: str, names: dict[str, list[_NamedImage]]) -> list[_NamedImage]:
@@ -268,6 +268,10 @@ def _by_name(drawing: Drawing, own: list[_NamedImage], names: dict[str, list[_Na
     for folder in (image.parent.name, drawing.path.parent.name):  # As in labels/train and images/train.
         found = [named for named in found if named.raster.parent.name == folder] or found
     return found
+
+
+def _without_image(path: Path) -> str:
+    return f"No image has the same name as {path.name}. Name each label file after its image."
 
 
 def _times_named(path: Path, names: dict[str, list[_NamedImage]]) -> int:

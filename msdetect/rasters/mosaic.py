@@ -30,7 +30,10 @@ class Mosaic(Raster):
         self._places = places - np.tile(corner, 2)
         self.grid = tiles[0].grid.crop(Window(*corner.tolist(), *places[:, 2:].max(axis=0).tolist()))
         if self.grid.width * self.grid.height > MAX_PIXELS or max(self.grid.width, self.grid.height) > MAX_SIDE:
-            raise InputError(f"The tiles in {path} span {self.grid.width} × {self.grid.height} pixels. Give fewer.")
+            raise InputError(
+                f"The tiles in {path} span {self.grid.width} × {self.grid.height} pixels, which is too large. "
+                "Put each field's tiles in a folder of their own."
+            )
         self._fullest = fullest = max(tiles, key=lambda tile: (len(tile.dtypes), tile.path.stat().st_size))
         self.descriptions, self.colours, self.dtypes = fullest.descriptions, fullest.colours, fullest.dtypes
         self.tags, self.nodata = fullest.tags, fullest.nodata

@@ -33,7 +33,7 @@ def read_field_map(path: PathLike) -> FieldMap:
     for index, (row, column) in enumerate(zip(*(table.numbers(heading) for heading in headings))):
         where = f"{table.path}, line {table.lines[index]}"
         if min(row, column) < 1 or row % 1 or column % 1:
-            raise InputError(f"{where}: row {row:g}, column {column:g} is no place. Use whole numbers from 1.")
+            raise InputError(f"{where}: no plot can be in row {row:g}, column {column:g}. Use whole numbers from 1.")
         if (first := line_at.setdefault((int(row), int(column)), index)) != index:
             raise InputError(f"{where}: row {row:g}, column {column:g} is also on line {table.lines[first]}. Keep one.")
     if not line_at:

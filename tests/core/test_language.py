@@ -141,8 +141,8 @@ def test_real_errors_keep_their_names_cause_and_remedy(tmp_path, name, mistake, 
         ),
         (
             lambda: plot_grid(np.array([[0, 0], [9, 0], [9, 9], [0, 9]]), None, 0, 3),
-            "0 rows of 3 columns are not 1 to ",
-            "0 排 3 列不可行",
+            "A trial cannot have 0 rows of 3 columns.",
+            "试验区不能是 0 排 3 列。",
         ),
     ],
 )

@@ -52,7 +52,7 @@ def test_the_command_takes_negative_corners_and_replaces_nothing(cli, tmp_path):
         ({"corners": "0,0 5,0 9,0 12,0"}, "do not enclose"),
         ({"corners": "36.1,-93.1 36.1,-93.2 36.2,-93.2 36.2,-93.1"}, "longitude first"),
         ({"alley": 40}, "do not fit"),
-        ({"rows": 10**6}, "not 1 to"),
+        ({"rows": 10**6}, "cannot have"),
         ({"crs": "UTM"}, "not a known CRS"),
     ],
 )

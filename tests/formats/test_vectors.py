@@ -123,12 +123,12 @@ def test_a_plot_whose_ground_is_unclear_is_named(tmp_path):
         write_features(tmp_path / "a.gpkg", np.array([shapely.from_wkt(wkt), PLOTS[0]]), {"plot": ["A", "B"]}, UTM)
         return read_areas(tmp_path / "a.gpkg")
 
-    with pytest.raises(InputError, match=r"number 1 \(plot 'A'\) .* crosses itself"):
+    with pytest.raises(InputError, match=r"#1 \(plot 'A'\) .* crosses itself"):
         read("POLYGON ((0 0, 10 10, 12 5, 10 0, 0 10, 0 0))")
     for wkt in ("LINESTRING (0 0, 10 0, 10 10)", "POINT (1 1)", "POLYGON EMPTY"):
         with collect_notes() as notes:
             assert len(read(wkt)) == 1
-        assert [note.figures["shapes"] for note in notes] == ["number 1 (plot 'A')"]
+        assert [note.figures["shapes"] for note in notes] == ["#1 (plot 'A')"]
 
 
 def test_negative_northings_with_no_crs_are_not_mirrored(tmp_path):
