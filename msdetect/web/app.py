@@ -102,4 +102,5 @@ async def _refusal(request: Request, error: Exception) -> JSONResponse:
 async def _invalid(request: Request, error: Exception) -> JSONResponse:
     assert isinstance(error, RequestValidationError | ValidationError)
     problem = error.errors()[0]
-    return WordedResponse({"detail": f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}."}, 422)
+    name = ".".join(str(part) for part in problem["loc"] if part not in ("body", "query", "path")) or "the request"
+    return WordedResponse({"detail": f"The value of {name} cannot be used. Check it.", "rule": problem["msg"]}, 422)

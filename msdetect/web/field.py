@@ -131,7 +131,6 @@ class Field:
 
     def ask_for_count(self, area: Box | None = None) -> None:
         """Count into a new folder, and from now on again whenever the settings change. `area` makes it a trial."""
-        self.settings.model = self.model
         counts = self.project.counts  # A folder's report is called after the folder of its counts.
         run = unused(counts / self.title) if self.members else counts / (run_name() + TRIAL * bool(area))
         self.state.run, self.state.area, self.state.ground = self.project.name(run), area, None

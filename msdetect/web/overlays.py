@@ -111,7 +111,7 @@ class _Dots:
         )
         ink = np.zeros((SIDE + 2 * margin + 1,) * 2, np.uint8)
         if radius >= _SMALLEST_RING:
-            thickness = 1 + (radius > 20) + 2 * self.is_bold
+            thickness = 1 + (radius > 20) + self.is_bold * (1 + (radius > 12))
             for centre in _fixed(near + margin).tolist():
                 cv2.circle(ink, centre, round(radius * (1 << _BITS)), 255, thickness, cv2.LINE_AA, _BITS)
         else:

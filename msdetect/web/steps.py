@@ -43,13 +43,11 @@ def _count(field: Field) -> Step | None:
     ground = fingerprint(field.members, field.settings.boundary, field.settings.plots)
     if state.ground not in (None, ground):  # In the same folder, the earlier counts would stay beside the new ones.
         field.ask_for_count(state.area)
-    state.ground = ground
+    state.ground, field.settings.model = ground, field.model  # The default model may change; this one stays.
     options = _count_options(field)
     model = "starter" if field.model == "auto" else options["model"]
     options |= {"model": model, "area": state.area, "output": project.root / str(state.run)}
-    imagery = (
-        [*_imagery_of_members(field), *_corrections_of_members(field)] if field.members else [field.scene.signature]
-    )
+    imagery = list(_versions_of_members(field)) if field.members else [field.scene.signature]
     inputs = _digest(options | {"model": model if model == "starter" else Path(model), "output": state.run}, *imagery)
     return Step(options | {"scenes": [field.path]}, inputs)
 
@@ -63,12 +61,9 @@ def _count_options(field: Field) -> dict[str, Any]:
     return checked_options(field.project, settings.model_copy(update=changes), CountOptions)
 
 
-def _imagery_of_members(field: Field) -> list[int]:
-    """Their sizes, since reading every file at each look would be slow."""
-    return [(field.project.root / name).stat().st_size for name in field.members]
-
-
-def _corrections_of_members(field: Field) -> Iterator[str]:
+def _versions_of_members(field: Field) -> Iterator[int | str]:
+    """Their sizes, since reading every file at each look would be slow, and the corrections of those that have any."""
+    yield from ((field.project.root / name).stat().st_size for name in field.members)
     for scene in field.state.outcomes.get("count", {}).get("scenes", ()):
         signature = record_of(field.project.root / scene["folder"]).get("signature")
         if signature and (version := corrections_version(field.project, signature)) != fingerprint():

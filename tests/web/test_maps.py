@@ -29,6 +29,8 @@ def test_band_files_upload_as_one_scene_with_every_view(api, field, finish):
 def test_unnamed_bands_are_asked_for(api, project):
     write_raster(project / "five.tif", np.random.default_rng(0).integers(1, 4000, (5, 40, 40), np.uint16))
     assert api.get("/api/scene", params={"scene": "five.tif"}).json()["needs"] == "source_bands"
+    assert api.post("/api/field/count", params={"name": "five.tif"}, json={}).status_code == 202  # It waits for them.
+    assert api.get("/api/field", params={"name": "five.tif"}).json()["needs"]["option"] == "source_bands"
     named = api.get("/api/scene", params={"scene": "five.tif", "source_bands": "NB,NG,NR,RE,NIR"})
     assert named.json()["views"][0] == "colour"
 

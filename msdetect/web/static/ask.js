@@ -31,7 +31,10 @@ function renderChat() {
   const { chat, answering } = state;
   const bubbles = chat.flatMap(({ role, content, notice }, index) => {
     const isGrowing = answering && index === chat.length - 1;
-    return [(content || isGrowing) && element("p", { className: role }, content), notice && !isGrowing && warning(notice)];
+    return [
+      (content || isGrowing) && element("p", { className: role }, content),
+      notice && !isGrowing && warning(notice),
+    ];
   });
   $("chat").replaceChildren(...bubbles.filter(Boolean));
   $("send").hidden = answering;
@@ -53,7 +56,9 @@ function renderSetup() {
 $("ask-form").onsubmit = ask;
 $("question").onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && ask();
 $("stop").onclick = action(() => command("/chat", undefined, "DELETE"));
-$("new-chat").onclick = action(() => confirm(say("ask.confirm-new")) && command("/chat", undefined, "DELETE", { clear: true }));
+$("new-chat").onclick = action(
+  () => confirm(say("ask.confirm-new")) && command("/chat", undefined, "DELETE", { clear: true }),
+);
 $("assistant-form").onsubmit = action(setUp);
 $("assistant-forget").onclick = action(() => remove("assistant/setup").then(refreshProject));
 watch(["chat", "answering", "tab"], renderChat);

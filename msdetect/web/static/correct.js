@@ -2,7 +2,19 @@
 
 import { get } from "./api.js";
 import { $, action, fillSelect, showError } from "./dom.js";
-import { applied, centreOf, distance, edit, edits, forgetHistory, history, onEdit, redo, undo, withUnsaved } from "./editor.js";
+import {
+  applied,
+  centreOf,
+  distance,
+  edit,
+  edits,
+  forgetHistory,
+  history,
+  onEdit,
+  redo,
+  undo,
+  withUnsaved,
+} from "./editor.js";
 import { command, keep, refreshField } from "./field.js";
 import { showKept } from "./forms.js";
 import { frame, map, place, visibleArea } from "./map.js";
@@ -25,7 +37,10 @@ const tool = () => state.page.tool ?? "both";
 const shownPlants = () => (state.patch ? openPatch() && plantsOf(openPatch()) : inView && withUnsaved(inView, null));
 
 function usualSize(plants) {
-  const sides = plants.map(({ box }) => (box[2] - box[0] + box[3] - box[1]) / 2).filter(Boolean).sort((a, b) => a - b);
+  const sides = plants
+    .map(({ box }) => (box[2] - box[0] + box[3] - box[1]) / 2)
+    .filter(Boolean)
+    .sort((a, b) => a - b);
   return sides[sides.length >> 1] ?? FIRST_PLANT / scale();
 }
 
@@ -35,7 +50,12 @@ const dotRadius = (plants) => Math.max(SMALLEST_DOT, Math.min(LARGEST_DOT, (usua
 function newPlant([x, y], nearest) {
   const half = usualSize(nearest.slice(0, 9)) / 2;
   const [left, top, right, bottom] = openPatch()?.window ?? [-Infinity, -Infinity, Infinity, Infinity];
-  const box = [Math.max(left, x - half), Math.max(top, y - half), Math.min(right, x + half), Math.min(bottom, y + half)];
+  const box = [
+    Math.max(left, x - half),
+    Math.max(top, y - half),
+    Math.min(right, x + half),
+    Math.min(bottom, y + half),
+  ];
   return { box, name: $("class").value || nearest[0]?.name || "plant" };
 }
 
@@ -51,7 +71,8 @@ const startPatch = action((latlng) => cutPatch(latlng).finally(() => keep({ cutt
 
 function clicked({ latlng }) {
   const plants = shownPlants();
-  if (state.patch) return plants && frame(openPatch().window).contains(latlng) && correctAt([latlng.lng, latlng.lat], plants);
+  if (state.patch)
+    return plants && frame(openPatch().window).contains(latlng) && correctAt([latlng.lng, latlng.lat], plants);
   if (patchAt(latlng)) return go({ patch: patchAt(latlng).patch });
   if (state.page.cutting || !state.result?.has_plants) return startPatch(latlng);
   return plants ? correctAt([latlng.lng, latlng.lat], plants) : map.setZoomAround(latlng, map.getZoom() + 2);

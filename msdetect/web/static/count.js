@@ -25,12 +25,16 @@ export function warnings() {
   const scenes = folder?.scenes.flatMap(({ doubts }) => doubts) ?? [];
   const failed = folder?.failed.map(({ error }) => error) ?? [];
   const { doubts = [], notes = [], summary } = result ?? folder ?? {};
-  return [...new Set([...doubts, ...scenes, ...failed, ...notes, ...(summary?.notes ?? [])])].map((text) => warning(text));
+  return [...new Set([...doubts, ...scenes, ...failed, ...notes, ...(summary?.notes ?? [])])].map((text) =>
+    warning(text),
+  );
 }
 
 function earlierCount({ result, count, model, trial, time }) {
   const isShown = result === state.result?.result;
-  const title = say(trial ? "count.trial-plants" : "count.plants", { count: number(isShown ? state.result.figures.count : count) });
+  const title = say(trial ? "count.trial-plants" : "count.plants", {
+    count: number(isShown ? state.result.figures.count : count),
+  });
   return choice(title, `${model} · ${dateAndTime(time)}`, isShown, () => showCount(state.name, result));
 }
 

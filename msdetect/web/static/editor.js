@@ -10,7 +10,8 @@ const listeners = [];
 
 export const edits = new Outbox("edits", {
   isFinal: ({ status }) => status === 422,
-  changed: (saved) => listeners.forEach((listener) => listener(saved?.url === fieldAddress("/edits") ? saved.body : null)),
+  changed: (saved) =>
+    listeners.forEach((listener) => listener(saved?.url === fieldAddress("/edits") ? saved.body : null)),
 });
 
 /** `listener(saved)` is called when an edit is made or fails, and with the edit when one of this field is saved. */

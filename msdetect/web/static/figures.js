@@ -42,7 +42,8 @@ export const EMERGENCE = {
 
 /** The terms of a list, for those of the figures that are known. */
 export function terms(formats, figures) {
-  const title = (name) => (name === "trait" ? sayOr(`trait.${figures.trait_name.toLowerCase()}`, figures.trait_name) : say(`figure.${name}`));
+  const title = (name) =>
+    name === "trait" ? sayOr(`trait.${figures.trait_name.toLowerCase()}`, figures.trait_name) : say(`figure.${name}`);
   return Object.entries(formats).flatMap(([name, format]) => {
     const text = figures[name] == null ? null : format(figures[name], figures);
     return text == null ? [] : [element("dt", {}, title(name)), element("dd", {}, text)];
@@ -55,5 +56,9 @@ export function fillLines(table, lines, key, columns) {
   const rows = lines.slice(0, LISTED_LINES).map((line) => [line[key], ...known.map((name) => number(line[name], 1))]);
   if (lines.length > LISTED_LINES) rows.push([say("report.more-lines")]);
   table.closest(".lines").hidden = !lines.length;
-  fillTable(table, [key, ...known].map((name) => say(`column.${name}`)), rows);
+  fillTable(
+    table,
+    [key, ...known].map((name) => say(`column.${name}`)),
+    rows,
+  );
 }

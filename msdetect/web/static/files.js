@@ -40,7 +40,10 @@ function render() {
   if (!state.project || !$("files-part").open) return;
   const { scenes, folders, shapes, tables, models, counts } = state.project;
   const named = (paths) => paths.filter((path) => path !== "." && path !== "starter").map((path) => [path, path]);
-  const countLine = (one) => [one.result, `${one.image} · ${say("count.plants", { count: number(one.count) })} · ${dateAndTime(one.time)}`];
+  const countLine = (one) => [
+    one.result,
+    `${one.image} · ${say("count.plants", { count: number(one.count) })} · ${dateAndTime(one.time)}`,
+  ];
   const groups = {
     imagery: named([...folders.map(({ folder }) => folder), ...scenes]),
     models: named(models),

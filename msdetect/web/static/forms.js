@@ -20,7 +20,8 @@ function show(input, value) {
 }
 
 const keyOf = (input) => input.name || input.id;
-export const showKept = (inputs = all("[data-keep]")) => inputs.forEach((input) => show(input, state.page[keyOf(input)]));
+export const showKept = (inputs = all("[data-keep]")) =>
+  inputs.forEach((input) => show(input, state.page[keyOf(input)]));
 
 function showSettings() {
   for (const input of all("[data-setting]")) {

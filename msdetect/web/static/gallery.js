@@ -7,7 +7,11 @@ import { go, state, watch } from "./state.js";
 import { number, say } from "./words.js";
 
 const picture = (folder, file) =>
-  element("img", { src: address("file", { path: `${folder}/${file}`, version: state.folder.version }), loading: "lazy", alt: "" });
+  element("img", {
+    src: address("file", { path: `${folder}/${file}`, version: state.folder.version }),
+    loading: "lazy",
+    alt: "",
+  });
 const posix = (path) => path.replaceAll("\\", "/");
 
 function card(name, counted) {
@@ -16,7 +20,12 @@ function card(name, counted) {
     go({ field: name, tab: counted ? "correct" : "count" });
   });
   const total = counted ? say("count.plants", { count: number(counted.count) }) : "";
-  const caption = element("span", { className: "spread" }, element("span", {}, fileName(name)), element("strong", {}, total));
+  const caption = element(
+    "span",
+    { className: "spread" },
+    element("span", {}, fileName(name)),
+    element("strong", {}, total),
+  );
   return element("button", { onclick }, counted ? picture(posix(counted.folder), "preview.jpg") : "", caption);
 }
 
@@ -25,7 +34,8 @@ function render() {
   const counted = new Map(folder?.scenes.map((scene) => [posix(scene.path), scene]));
   $("gallery").hidden = !members.length;
   $("gallery").replaceChildren(...members.map((name) => card(name, counted.get(name))));
-  if (folder?.scouting) $("gallery").prepend(Object.assign(picture(posix(folder.scouting.folder), "scouting.png"), { className: "field" }));
+  if (folder?.scouting)
+    $("gallery").prepend(Object.assign(picture(posix(folder.scouting.folder), "scouting.png"), { className: "field" }));
 }
 
 watch(["members", "folder"], render);

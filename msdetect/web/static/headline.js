@@ -26,7 +26,11 @@ function renderJobs() {
     if (!state.jobs.some((job) => job.id === id)) bars.delete(id) && bar.close();
   }
   for (const { id, kind, state: progress, stage, fraction } of state.jobs) {
-    if (!bars.has(id)) bars.set(id, progressBar(() => remove(`jobs/${id}`).then(refreshField)));
+    if (!bars.has(id))
+      bars.set(
+        id,
+        progressBar(() => remove(`jobs/${id}`).then(refreshField)),
+      );
     const isBetweenStages = !stage || fraction === 1;
     const text = progress === "waiting" ? say("job.waiting") : say(`job.${kind}`);
     bars.get(id).show(isBetweenStages ? text : stage, isBetweenStages ? null : fraction);
@@ -55,7 +59,8 @@ function renderTotal() {
   $("total").textContent = number(folder ? folder.count : result.figures.count);
   $("total-unit").textContent = say(`headline.${unit}`, { images: number(folder?.scenes.length) });
   $("by-hand").textContent = byHand();
-  $("counted-by").textContent = model === "starter" ? say("headline.starter") : say("headline.by", { model: fileName(model ?? "") });
+  $("counted-by").textContent =
+    model === "starter" ? say("headline.starter") : say("headline.by", { model: fileName(model ?? "") });
 }
 
 watch(["jobs"], renderJobs);

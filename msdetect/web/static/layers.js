@@ -8,7 +8,14 @@ import { sceneKey, state, watch } from "./state.js";
 import { number, say, sayOr } from "./words.js";
 
 // From the bottom up, with the report's file that holds each.
-const OF_REPORT = { rows: "rows", zones: "zones", uncertain: "uncertain", gaps: "replant", lost: "lost", plots: "plots" };
+const OF_REPORT = {
+  rows: "rows",
+  zones: "zones",
+  uncertain: "uncertain",
+  gaps: "replant",
+  lost: "lost",
+  plots: "plots",
+};
 const LAYERS = ["density", "rows", "zones", "plants", "uncertain", "gaps", "lost", "plots"];
 const OFF_AT_FIRST = ["density", "rows", "zones"];
 const shown = new Map();
@@ -32,8 +39,11 @@ function wantedTiles() {
   const { scene, result, settings } = state;
   if (!scene?.ready) return [];
   const tiles = (path, query) => address(`${path}/{z}/{x}/{y}`, query);
-  const layers = availableLayers().filter(isTicked).concat(result?.trial ? "covered" : []);
-  const query = (layer) => (layer in OF_REPORT ? { report: result.report, version: result.report_version } : { version: result.version });
+  const layers = availableLayers()
+    .filter(isTicked)
+    .concat(result?.trial ? "covered" : []);
+  const query = (layer) =>
+    layer in OF_REPORT ? { report: result.report, version: result.report_version } : { version: result.version };
   return [
     tiles("tiles", { ...sceneKey(), view: view(), version: scene.version }),
     ...layers.map((layer) => tiles(`layers/${layer}`, { result: result.result, ...query(layer) })),
@@ -79,11 +89,17 @@ function renderView() {
   $("map-tools").hidden = !scene?.ready;
   showTiles();
   if (!scene?.ready) return;
-  fillSelect($("view"), scene.views.map((view) => [view, sayOr(`view.${view}`, view)]), view());
+  fillSelect(
+    $("view"),
+    scene.views.map((view) => [view, sayOr(`view.${view}`, view)]),
+    view(),
+  );
   $("view").ariaLabel = say("map.view");
   if (scaleOf !== scene.version + view()) showScale().catch(showError);
 }
 
 $("view").onchange = ({ target }) => keep({ view: target.value });
 watch(["scene", "result", "tab", "patch", "settings", "page", "arePlantsDrawn"], renderView);
-watch(["name", "result", "tab", "patch", "arePlantsDrawn"], () => $("layers").replaceChildren(...availableLayers().reverse().map(layerSwitch)));
+watch(["name", "result", "tab", "patch", "arePlantsDrawn"], () =>
+  $("layers").replaceChildren(...availableLayers().reverse().map(layerSwitch)),
+);

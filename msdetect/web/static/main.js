@@ -24,7 +24,8 @@ import { language, setLanguage } from "./words.js";
 const tabs = [...document.querySelectorAll("[data-tab]")];
 
 function isAvailable(tab) {
-  return Boolean({ open: true, count: state.name, report: state.result ?? state.folder }[tab] ?? (tab !== "report" && state.scene));
+  const needs = { open: true, count: state.name, report: state.result ?? state.folder };
+  return Boolean(tab in needs ? needs[tab] : state.scene);
 }
 
 function render() {

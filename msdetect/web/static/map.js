@@ -19,7 +19,9 @@ let framed = null;
 export function visibleArea() {
   const [view, { width, height }] = [map.getBounds(), state.scene];
   const clip = (value, most) => Math.round(Math.max(0, Math.min(value, most)));
-  return [view.getWest(), view.getSouth(), view.getEast(), view.getNorth()].map((v, i) => clip(v, i % 2 ? height : width));
+  return [view.getWest(), view.getSouth(), view.getEast(), view.getNorth()].map((v, i) =>
+    clip(v, i % 2 ? height : width),
+  );
 }
 
 /** Show the part of the scene that was last in view, or else all of it. */

@@ -18,7 +18,9 @@ export class Outbox {
     outboxes.push(this);
   }
 
-  get isEmpty() { return this.waiting.length === 0; }
+  get isEmpty() {
+    return this.waiting.length === 0;
+  }
 
   add(method, url, body) {
     remember(this.name, (this.waiting = [...this.waiting, { method, url, body }]));
@@ -42,7 +44,10 @@ export class Outbox {
     clearTimeout(this.#retry);
     while (!this.isEmpty) {
       const [change] = this.waiting;
-      const error = await request(change.method, change.url, change.body).then(() => null, (error) => error);
+      const error = await request(change.method, change.url, change.body).then(
+        () => null,
+        (error) => error,
+      );
       this.error = error && !this.isFinal(error) ? error : null;
       if (this.error) {
         if (!error.status) this.#retry = setTimeout(() => this.send(), RETRY_MS);

@@ -47,7 +47,10 @@ async function deletePatch() {
 }
 
 const title = (patch) =>
-  say(patch.check ? "patch.check-title" : "patch.title", { number: patch.number, count: number(plantsOf(patch).length) });
+  say(patch.check ? "patch.check-title" : "patch.title", {
+    number: patch.number,
+    count: number(plantsOf(patch).length),
+  });
 
 function frameOpenPatch() {
   const patch = state.tab === "correct" ? openPatch() : undefined;
@@ -63,13 +66,22 @@ function render() {
   frameOpenPatch();
   if (state.tab !== "correct") return;
   for (const { window, complete } of state.patches.filter((patch) => !patch.check || patch === current)) {
-    frames.addLayer(L.rectangle(frame(window), { color: complete ? "#7dff6b" : "#ffa726", weight: 3, fill: false, interactive: false }));
+    frames.addLayer(
+      L.rectangle(frame(window), {
+        color: complete ? "#7dff6b" : "#ffa726",
+        weight: 3,
+        fill: false,
+        interactive: false,
+      }),
+    );
   }
   for (const node of document.querySelectorAll(".in-patch")) node.hidden = !current;
   for (const node of document.querySelectorAll(".outside-patch")) node.hidden = Boolean(current);
   const status = (patch) => say(patch.complete ? "patch.is-complete" : "patch.is-draft");
   const listed = state.patches.filter(({ check }) => check === Boolean(current?.check));
-  $("patches").replaceChildren(...listed.map((patch) => choice(title(patch), status(patch), patch === current, () => go({ patch: patch.patch }))));
+  $("patches").replaceChildren(
+    ...listed.map((patch) => choice(title(patch), status(patch), patch === current, () => go({ patch: patch.patch }))),
+  );
   if (!current) return;
   $("patch-title").textContent = title(current);
   $("complete").textContent = say(current.complete ? "patch.reopen" : "patch.complete");

@@ -31,7 +31,11 @@ export async function showDraft(file) {
 
 async function move(plot, from, to) {
   const offset = [to.lng - from.lng, to.lat - from.lat];
-  const moved = command("/plots/move", { shapes: shownFile(), offset, plot: $("plots-together").checked ? null : plot });
+  const moved = command("/plots/move", {
+    shapes: shownFile(),
+    offset,
+    plot: $("plots-together").checked ? null : plot,
+  });
   await moved.finally(load);
   await refreshProject();
 }
@@ -42,7 +46,12 @@ function drawLabels() {
   for (const { name, centre, index } of inView.length <= MOST_LABELS ? inView : []) {
     const icon = L.divIcon({ className: "plot-label", html: element("span", {}, name), iconSize: null });
     const marker = L.marker(centre, { icon, draggable: true, keyboard: false });
-    labels.addLayer(marker.on("dragend", action(() => move(index, centre, marker.getLatLng()))));
+    labels.addLayer(
+      marker.on(
+        "dragend",
+        action(() => move(index, centre, marker.getLatLng())),
+      ),
+    );
   }
 }
 
@@ -54,10 +63,15 @@ async function load() {
   const style = { color: state.settings.draft_plots ? "#46e8ff" : "white", weight: 3, fill: false, interactive: false };
   outlines.clearLayers();
   plots = found.map(({ name, rings }, index) => {
-    const outline = L.polygon(rings.map((ring) => ring.map((point) => place(...point))), style).addTo(outlines);
+    const outline = L.polygon(
+      rings.map((ring) => ring.map((point) => place(...point))),
+      style,
+    ).addTo(outlines);
     return { name, index, centre: rings.length ? outline.getBounds().getCenter() : place(-1e6, -1e6) };
   });
-  $("plots-total").textContent = say(state.settings.draft_plots ? "plots.draft" : "plots.in-use", { plots: number(plots.length) });
+  $("plots-total").textContent = say(state.settings.draft_plots ? "plots.draft" : "plots.in-use", {
+    plots: number(plots.length),
+  });
   drawLabels();
 }
 
@@ -67,15 +81,25 @@ function render() {
   $("plots-decision").hidden = !settings.draft_plots;
   $("plots-download").hidden = !(shownFile() && shownFile().startsWith("shapes/"));
   $("plots-download").href = address("file", { path: shownFile() });
-  $("plots-notes").replaceChildren(...((settings.draft_plots && outcomes.plots?.notes) || []).map((note) => warning(note)));
-  for (const unit of document.querySelectorAll(".scene-unit")) unit.textContent = say(scene?.pixel_metres ? "unit.m" : "unit.px");
+  $("plots-notes").replaceChildren(
+    ...((settings.draft_plots && outcomes.plots?.notes) || []).map((note) => warning(note)),
+  );
+  for (const unit of document.querySelectorAll(".scene-unit"))
+    unit.textContent = say(scene?.pixel_metres ? "unit.m" : "unit.px");
   load().catch(showError);
 }
 
-$("find-plots").onclick = action(() => command("/plots", { ...plotLayout(), start: $("plots-start").value, boundary: state.settings.boundary }));
+$("find-plots").onclick = action(() =>
+  command("/plots", { ...plotLayout(), start: $("plots-start").value, boundary: state.settings.boundary }),
+);
 $("nudge-plots").onclick = action(() => command("/plots", { nudge: shownFile() }));
-$("use-plots").onclick = action(() => setSettings({ plots: state.settings.draft_plots, draft_plots: null, plot_id: null }));
+$("use-plots").onclick = action(() =>
+  setSettings({ plots: state.settings.draft_plots, draft_plots: null, plot_id: null }),
+);
 $("discard-plots").onclick = action(() => showDraft(null));
 map.on("moveend", drawLabels);
-watch(["tab", "name", "settings", "outcomes", "jobs"], () => ($("find-plots").disabled = $("nudge-plots").disabled = isRunning("plots")));
+watch(
+  ["tab", "name", "settings", "outcomes", "jobs"],
+  () => ($("find-plots").disabled = $("nudge-plots").disabled = isRunning("plots")),
+);
 watch(["tab", "name", "settings", "outcomes"], render);

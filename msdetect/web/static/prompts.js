@@ -10,7 +10,9 @@ const FIELDS = ["crop", "soil", "irrigation", "stage", "season", "climate", "met
 const TOPICS = ["emergence", "density", "yield", "irrigation", "pests", "soil", "method", "season"];
 
 function field(name) {
-  const options = say(`field.${name}.options`).split("|").map((value) => element("option", { value }));
+  const options = say(`field.${name}.options`)
+    .split("|")
+    .map((value) => element("option", { value }));
   const input = element("input", { id: `field-${name}` });
   input.dataset.keep = "";
   input.setAttribute("list", `options-${name}`);
@@ -27,7 +29,9 @@ function topic(name) {
 function build() {
   const known = FIELDS.map((name) => ({ name: say(`field.${name}`), value: $(`field-${name}`).value.trim() }));
   const facts = known.filter(({ value }) => value).map((fact) => say("prompt.fact", fact));
-  const asks = TOPICS.filter((name) => $(`topic-${name}`).checked).map((name, at) => `${at + 1}. ${say(`topic.${name}.ask`)}`);
+  const asks = TOPICS.filter((name) => $(`topic-${name}`).checked).map(
+    (name, at) => `${at + 1}. ${say(`topic.${name}.ask`)}`,
+  );
   const opening = facts.length ? [say("prompt.facts"), ...facts] : [];
   setQuestion([...opening, say(asks.length ? "prompt.asks" : "prompt.general"), ...asks].join("\n"));
   $("builder").open = false;

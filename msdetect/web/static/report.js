@@ -16,7 +16,9 @@ const download = (file) => fieldAddress("/download", { file });
 
 function renderFiles({ files, report }) {
   const names = [...new Set(files.map(fileName))];
-  $("files").replaceChildren(...names.map((name) => element("li", {}, element("a", { href: download(name), download: "" }, name))));
+  $("files").replaceChildren(
+    ...names.map((name) => element("li", {}, element("a", { href: download(name), download: "" }, name))),
+  );
   $("report-download").hidden = !report;
   $("report-download").href = download("report.html");
   $("table-download").hidden = !state.folder;
@@ -26,7 +28,11 @@ function renderFiles({ files, report }) {
 
 function renderScenes(summary) {
   const reported = (path) => summary?.scenes?.find(({ source }) => source && fileName(source) === fileName(path));
-  const scenes = (state.folder?.scenes ?? []).map((one) => ({ ...reported(one.path), ...one, scene: fileName(one.path) }));
+  const scenes = (state.folder?.scenes ?? []).map((one) => ({
+    ...reported(one.path),
+    ...one,
+    scene: fileName(one.path),
+  }));
   fillLines($("scene-table"), scenes, "scene", ["count", "plants_per_ha", "missing"]);
 }
 
@@ -49,8 +55,13 @@ function render() {
 function renderDates() {
   const own = state.scene?.results.map(({ result }) => result) ?? [];
   const others = (state.project?.counts ?? []).filter(({ result, trial }) => !trial && !own.includes(result));
-  const title = (one) => `${one.image} · ${say("count.plants", { count: number(one.count) })} · ${one.date ?? dateAndTime(one.time)}`;
-  fillSelect($("earlier"), [["", say("none")], ...others.map((one) => [one.result, title(one)])], state.settings.earlier ?? "");
+  const title = (one) =>
+    `${one.image} · ${say("count.plants", { count: number(one.count) })} · ${one.date ?? dateAndTime(one.time)}`;
+  fillSelect(
+    $("earlier"),
+    [["", say("none")], ...others.map((one) => [one.result, title(one)])],
+    state.settings.earlier ?? "",
+  );
 }
 
 function renderCheck() {
@@ -62,7 +73,12 @@ function renderCheck() {
   $("check-draw").disabled = state.settings.check > checks.length && state.busy;
   $("check-next").hidden = !nextCheck();
   $("interval").hidden = !interval;
-  if (interval) $("interval").textContent = say("check.interval", { total: number(interval.total), low: number(interval.low), high: number(interval.high) });
+  if (interval)
+    $("interval").textContent = say("check.interval", {
+      total: number(interval.total),
+      low: number(interval.low),
+      high: number(interval.high),
+    });
 }
 
 $("panel-report").onclick = async (event) => {
@@ -72,7 +88,8 @@ $("panel-report").onclick = async (event) => {
   await Promise.all([sendChanges(), edits.send()]);
   element("a", { href: link.href, download: "" }).click();
 };
-$("check-draw").onclick = () => setSettings({ check: state.patches.filter(({ check }) => check).length + CHECK_PATCHES });
+$("check-draw").onclick = () =>
+  setSettings({ check: state.patches.filter(({ check }) => check).length + CHECK_PATCHES });
 $("check-next").onclick = () => go({ tab: "correct", patch: nextCheck().patch });
 watch(["name", "result", "folder"], render);
 watch(["project", "scene", "settings"], renderDates);

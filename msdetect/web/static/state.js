@@ -4,10 +4,31 @@ import { get } from "./api.js";
 
 /** The parts of the server's view of a field, as they are while none is open. */
 export const NO_FIELD = {
-  name: null, settings: {}, model: null, needs: null, scene: null, result: null, members: [], folder: null,
-  jobs: [], failures: [], outcomes: {}, unlearnt: 0, chat: [], answering: false, busy: false,
+  name: null,
+  settings: {},
+  model: null,
+  needs: null,
+  scene: null,
+  result: null,
+  members: [],
+  folder: null,
+  jobs: [],
+  failures: [],
+  outcomes: {},
+  unlearnt: 0,
+  chat: [],
+  answering: false,
+  busy: false,
 };
-export const state = { tab: "open", patch: null, project: null, page: {}, patches: [], arePlantsDrawn: false, ...NO_FIELD };
+export const state = {
+  tab: "open",
+  patch: null,
+  project: null,
+  page: {},
+  patches: [],
+  arePlantsDrawn: false,
+  ...NO_FIELD,
+};
 const watchers = [];
 
 /** Call `render` whenever one of these parts of the state, or the language, changes. */

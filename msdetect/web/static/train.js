@@ -31,7 +31,10 @@ async function listLabelled() {
   labelled = await get("labelled", { source_bands: state.settings.source_bands });
   const line = ({ scene, plants }) => {
     const onchange = ({ target }) => keep({ [`learn-from ${scene}`]: target.checked });
-    return checkbox(`${titleOf(scene)} · ${say("count.plants", { count: number(plants) })}`, { checked: isChosen(scene), onchange });
+    return checkbox(`${titleOf(scene)} · ${say("count.plants", { count: number(plants) })}`, {
+      checked: isChosen(scene),
+      onchange,
+    });
   };
   $("learn-from").replaceChildren(...labelled.map(line));
   renderButtons();
@@ -51,7 +54,10 @@ function renderComparison() {
   $("trained").hidden = !trained;
   if (!trained) return;
   const ages = ["old", "new"].filter((age) => trained[age]);
-  const rows = Object.keys(FORMATS).map((name) => [say(`train.${name}`), ...ages.map((age) => FORMATS[name](trained[age][name]))]);
+  const rows = Object.keys(FORMATS).map((name) => [
+    say(`train.${name}`),
+    ...ages.map((age) => FORMATS[name](trained[age][name])),
+  ]);
   fillTable($("comparison"), ["", ...ages.map((age) => say(`train.${age}`))], rows);
   $("comparison-hint").textContent = say("train.result-hint", { model: fileName(trained.model) });
   $("train-notes").replaceChildren(...trained.notes.map((note) => warning(note)));

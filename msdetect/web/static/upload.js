@@ -18,7 +18,8 @@ function send(files) {
   const bar = progressBar(() => call.abort());
   window.addEventListener("beforeunload", holdPage);
   return new Promise((resolve, reject) => {
-    call.upload.onprogress = ({ loaded, total }) => bar.show(say("open.uploading"), loaded < total ? loaded / total : null);
+    call.upload.onprogress = ({ loaded, total }) =>
+      bar.show(say("open.uploading"), loaded < total ? loaded / total : null);
     call.onload = () => (call.status === 200 ? resolve(call.response) : reject(failure(call.status, call.response)));
     call.onerror = () => reject(new Error(say("error.offline")));
     call.onabort = () => resolve(null);
@@ -52,7 +53,7 @@ async function filesOf(item) {
   const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
   if (!entry?.isDirectory) return file ? [file] : [];
   const [reader, entries] = [entry.createReader(), []];
-  for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length; ) entries.push(...some);
+  for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length;) entries.push(...some);
   const wanted = entries.filter((entry) => entry.isFile && isAccepted(entry) && !entry.name.startsWith("."));
   return Promise.all(wanted.map((entry) => new Promise((...ends) => entry.file(...ends))));
 }

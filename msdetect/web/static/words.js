@@ -19,4 +19,5 @@ export const say = (key, values = {}) => sayOr(key, key).replace(/\{(\w+)\}/g, (
 export const number = (value, digits = 0, signDisplay = "auto") =>
   value == null ? "–" : value.toLocaleString(language, { maximumFractionDigits: digits, signDisplay });
 
-export const dateAndTime = (time) => new Date(time).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" });
+export const dateAndTime = (time) =>
+  new Date(time).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" });
