@@ -12,7 +12,7 @@ from msdetect.core.model import INT8_GRAPH, STARTER, WEIGHTS, Card, Model, load_
 from msdetect.core.progress import listen
 from msdetect.imagery.sources import open_scene
 from msdetect.labels.dataset import find_labelled
-from msdetect.networks.weights import build, serialise
+from msdetect.networks.weights import build, serialise, tensors_of
 from msdetect.training import int8, loop, recipe
 from msdetect.training.recipe import Recipe
 from msdetect.training.samples import load_samples
@@ -137,7 +137,8 @@ def test_training_that_makes_the_model_worse_is_undone(plots, monkeypatch):
     monkeypatch.setattr(recipe, "_FROM_FEW", replace(recipe._FROM_FEW, rate=0.5))
     result = msdetect.train(plots)
     assert "training-undone" in [note.code for note in result["notes"]]
-    assert result["validation"]["f1"] > 0.95
+    kept, start = (tensors_of(load_model(path))["density.weight"].float() for path in (result["model"], "starter"))
+    assert kept.equal(start)
 
 
 def test_a_quantised_graph_counts_the_same_plants(plots, model, monkeypatch):
@@ -150,3 +151,16 @@ def test_a_quantised_graph_counts_the_same_plants(plots, model, monkeypatch):
     scene = write_raster(Path("new.tif"), dotted(50, 500, 333)[0])
     ours, theirs = (msdetect.count_scene(scene, one).plants.centres for one in ("int8.msd", exact))
     assert len(match_points(ours, theirs, 2)) >= 0.98 * max(len(ours), len(theirs), 100)
+
+
+def test_the_last_model_is_gone_on_from_with_its_own_settings(plots, model, monkeypatch):
+    monkeypatch.setattr(Recipe, "steps_for", lambda *_: 2)
+    with pytest.raises(msdetect.InputError, match="no model"):
+        msdetect.train(plots, weights="last")
+    Path("models").mkdir()
+    last = load_model(shutil.copy(model, "models")).card
+    with pytest.raises(msdetect.InputError, match="Leave out --bands"):
+        msdetect.train(plots, weights="last", bands="RGB")
+    result = msdetect.train(plots, weights="last")
+    assert Path(result["model"]).name == "RGB-yolov8n-slim-1.msd"
+    assert (result["scale"], result["confidence"]) == (last.scale, last.confidence)
