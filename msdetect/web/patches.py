@@ -29,6 +29,7 @@ from msdetect.labels.patches import (
 )
 from msdetect.web.project import ServedProject
 from msdetect.web.schemas import listed_plants
+from msdetect.workflows.corrections import overrule_marks
 
 FOLDER = Path(LABELS, "corrections")  # Apart from the suggestions of `msdetect label`, which it may replace.
 _PLANTS_IN_A_PATCH = 60
@@ -118,6 +119,8 @@ def _save(project: ServedProject, patch: Patch, plants: Plants, is_complete: boo
     is_suggestion = path.is_relative_to(project.labels) and not path.is_relative_to(project.root / FOLDER)
     if is_complete or is_suggestion:  # `msdetect label` may replace a suggestion until it is complete.
         save_patch(path, plants)
+        if path.is_relative_to(project.labels):
+            overrule_marks(project, read_patch(path))
     else:
         labels = replace(cropped(Labels(plants), patch.link.window), complete=patch.drawing.labels().complete)
         write_patch_labels(path, labels, patch.link.record(path), accepted=False)

@@ -20,7 +20,7 @@ from msdetect.imagery.scene import Scene
 from msdetect.reporting.report_folder import SUMMARY
 from msdetect.reporting.results import RESULT, read_count
 from msdetect.web.project import ServedProject
-from msdetect.workflows.corrections import corrections_version, gather_corrections, with_corrections
+from msdetect.workflows.corrections import corrections_version, marks_on, with_corrections
 
 REPORTS = "reports"  # Inside a count's folder.
 CHECK = "check"  # Inside a report's folder.
@@ -53,7 +53,7 @@ def _stored(project: ServedProject, folder: Path, _version: str) -> Count:
 def _corrected(project: ServedProject, folder: Path, count: Count, _version: str) -> Count:
     if count.signature is None:
         return count
-    return with_corrections(project, count.uncorrected, gather_corrections(project, count.signature, folder))
+    return with_corrections(project, count.uncorrected, marks_on(project, count.signature, folder))
 
 
 def record_of(folder: Path) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What a project knows about a scene's plants from people: marks in corrections/, and checked patches in labels/."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,19 +21,38 @@ _PATCH_PICTURES = "*_*_*.png"  # Their names end in their left and top.
 
 
 def with_corrections(project: Project, count: Count, marks: Corrections | None = None) -> Count:
-    """The count with `marks`, or else those that the project keeps, and then with the plants of checked patches."""
+    """The count with the plants of checked patches, and then with `marks`, or else with those that the project keeps.
+
+    A mark is about one plant, so it overrules a patch that someone may have accepted as a whole.
+    """
     if count.plants is None or count.signature is None:
         return count
-    corrected = count.corrected(read_corrections(marks_file(project, count.signature)) if marks is None else marks)
-    plants, patches = corrected.plants or count.plants[:0], checked_patches(project, count.signature)
-    changes = (Corrections.to_match(plants, patch.link.window, patch.plants) for patch in patches)
-    return corrected.corrected(reduce(Corrections.followed_by, changes, Corrections()))
+    marks = read_corrections(marks_file(project, count.signature)) if marks is None else marks
+    patches = checked_patches(project, count.signature)
+    known = count.uncorrected.corrected(replace(marks, removed=marks.removed[:0])).plants if patches else None
+    changes = [Corrections.to_match(known, one.link.window, one.plants) for one in patches if known is not None]
+    return count.corrected(reduce(Corrections.followed_by, [*changes, marks]))
+
+
+def marks_on(project: Project, signature: str | None, folder: Path) -> Corrections:
+    """All the marks that were made on a scene: those in the project, and those in its count in `folder`."""
+    if signature is None:
+        return Corrections()
+    included, edits = corrections_in(folder, signature)
+    return included.followed_by(read_corrections(marks_file(project, signature))).followed_by(edits)
 
 
 def gather_corrections(project: Project, signature: str, folder: Path) -> Corrections:
-    """All the marks that were made on this scene: those in the project, and those in its earlier count in `folder`."""
+    """The same as `marks_on`, before the count in `folder` is replaced: the edits to its layer are kept."""
     included, edits = corrections_in(folder, signature)
     return included.followed_by(add_corrections(project, signature, edits))
+
+
+def overrule_marks(project: Project, patch: "Patch") -> None:
+    """Take back the marks that disagree with a patch, which someone has just corrected with those marks in sight."""
+    if signature := patch.link.signature:
+        marked, _ = read_corrections(marks_file(project, signature)).apply(patch.plants)
+        add_corrections(project, signature, Corrections.to_match(marked, patch.link.window, patch.plants))
 
 
 def add_corrections(project: Project, signature: str, new: Corrections) -> Corrections:

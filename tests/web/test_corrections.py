@@ -93,3 +93,22 @@ def test_a_replaced_image_has_neither_the_counts_nor_the_patches_of_the_old_one(
     view = api.get("/api/field", params={"name": "plain.tif"}).json()
     assert view["result"] is None and view["scene"]["results"] == []
     assert api.get("/api/field/patches", params={"name": "plain.tif"}).json() == []
+
+
+def test_of_a_click_and_a_patch_the_later_one_holds(api, start):
+    def click(kind, x, y):
+        change = {kind: [{"box": [x - 10, y - 10, x + 10, y + 10]}]}
+        api.post("/api/field/edits", params={"name": "plain.tif"}, json=change).raise_for_status()
+
+    click("added", 600, 600)
+    click("removed", 615, 615)
+    patch = start(600, 600).json()
+    patch = edit(api, patch, complete=True).json()
+    assert field_total(api) == (1600, 1, 1)
+    kept = [plant for plant in patch["plants"] if plant["box"] != [590, 590, 610, 610]]
+    edit(api, patch, plants=[*kept, {"box": [607, 606, 627, 626]}])
+    assert field_total(api)[0] == 1600
+    shown = api.get("/api/field/plants", params={"name": "plain.tif", "area": [598, 598, 618, 618]}).json()
+    assert [plant["box"] for plant in shown] == [[607, 606, 627, 626]]
+    click("removed", 585, 585)
+    assert field_total(api)[0] == 1599
