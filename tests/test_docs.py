@@ -44,7 +44,7 @@ READS = {
     "cameras.md": {".": "flight", "rgb.tif": "flight/result.tif", "ms.tif": "ms.tif", "DCIM/100MEDIA": "captures"},
     "labelling.md": {"field.tif": "flight/plot.tif", "field.geojson": "flight/truth/plot.geojson", "photos": "plots"},
     "training.md": {".": "plots", "may": "flight", "june": "flight", "plots": "plots", "labelled": "plots"}
-    | {"plots.csv": "plots.csv", "best.pt": "best.pt"},
+    | {"plots.csv": "plots.csv", "best.pt": "best.pt", "models/RGB-yolov8n-slim-1.msd": "model.msd"},
     "counting.md": {f"{name}.tif": "flight/plot.tif" for name in ("plot", "trial", "farm")}
     | {"flight": "flight", "photos": "plots", "field.gpkg": "plots.gpkg", "plots.gpkg": "plots.gpkg"}
     | {"models/RGN-yolov8n-slim-1.msd": "model.msd"},

@@ -39,9 +39,7 @@ def main() -> None:
         new = continue_training(model, corrected, [item.scene for item in items[seen:]], seconds=options.seconds)
         msdetect.count_scene(items[0].scene, new)
         effort = f"{time.perf_counter() - started:.1f} s, {time.process_time() - cpu_started:.1f} CPU s"
-        print(
-            f"{path.stem}: {mistakes[seen - 1]} corrections; {effort} with a recount, {new.card.training['steps']} steps"
-        )
+        print(f"{path.stem}: {mistakes[seen - 1]} corrections; {effort} with a recount")
         print(f"  before  {summary(before[seen:])}\n  after   {summary(score(items[seen:], [new] * len(items)))}")
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -34,22 +34,35 @@ _ALIKE = math.log(1.5)  # Estimates that are closer than this to their median sh
 _RELIABLE = 0.85  # Of the median merit. A scene with less, such as a bare one, has no say.
 _CLEAR_GAIN = 0.1  # In merit, for one scene: about twice what chance gives.
 _FARTHEST = math.log(5)  # What is surest at a scale further from the job's is not its crop, but grass or grit.
-_PLANT_PIXELS = 16.0  # The width that is assumed for the plants of a model whose card does not say.
+_UNSEEN_WIDTHS = (7.0, 10.0, 14.0, 20.0)  # In working pixels. It depends on the crop at which the starter does best.
+_MOST_TRIED = 4  # Scenes on which those are compared.
 
 
 def with_plant_size(model: Model, scenes: Sequence[Scene], size: Length) -> Model:
-    """The model with the scale at which plants of this width have the size that it knows, for each scene."""
-    card, scales = model.card, {}
-    if knows_its_plants(card) and card.plant_pixels is None:
+    """The model with the scale at which plants of this width have a size that suits it, for each scene."""
+    card, widths = model.card, {}
+    if card.plant_pixels is None:
         raise InputError(f"{model.name} does not record the size of its plants. Leave out --plant-size.")
     for scene in scenes:
         pixels = size.in_pixels(scene.grid)
         if pixels is None:
             raise InputError(f"{scene.path} has no georeference, so it has no metres. Give --plant-size as 40px.")
-        scales[scene.signature] = (usual_size(card) if card.plant_pixels else _PLANT_PIXELS) / pixels
-        if not MIN_SCALE <= scales[scene.signature] <= MAX_SCALE:
+        if not MIN_SCALE <= usual_size(card) / pixels <= MAX_SCALE:
             raise InputError(f"Plants of that size are {pixels:.3g} pixels wide in {scene.path}. Check --plant-size.")
+        widths[scene] = pixels
+    wanted = usual_size(card) if knows_its_plants(card) else _best_width(model, widths)
+    scales = {scene.signature: max(wanted / pixels, MIN_SCALE) for scene, pixels in widths.items()}
     return model.with_changes(scales=card.scales | scales)
+
+
+def _best_width(model: Model, widths: Mapping[Scene, float]) -> float:
+    """In working pixels, for plants that the model has never seen and that have these widths in the scenes."""
+    runtime, merits = open_runtime(model, "cpu"), np.zeros(len(_UNSEEN_WIDTHS))
+    for scene in spread_over(list(widths), _MOST_TRIED):
+        with suppress(InputError):
+            scales = np.maximum(np.divide(_UNSEEN_WIDTHS, widths[scene]), MIN_SCALE).tolist()
+            merits += try_scales(working_image(scene, model.card)[0], model.card, runtime, None, scales).merits
+    return _UNSEEN_WIDTHS[merits.argmax()]
 
 
 def with_shared_scale(model: Model, scenes: Sequence[Scene], regions: Regions) -> Model:

@@ -60,10 +60,9 @@ def learn_field(
     loading = in_background(lambda: importlib.import_module("msdetect.training.fine_tuning"))  # torch loads slowly.
     if plant_size is None:
         starter = with_shared_scale(starter, scenes, regions)
-        card = _at_learning_scale(starter.card, scenes, _enlargement(starter, scenes, regions))
     else:
         starter = with_plant_size(starter, scenes, Length.parse(plant_size, "--plant-size"))
-        card = _at_learning_scale(starter.card, scenes, 1)
+    card = _at_learning_scale(starter.card, scenes, _enlargement(starter, scenes, regions))
     samples = sample_ground(scenes, regions, card, max(_SAMPLE_PIXELS * min(minutes, 1), _FEWEST_PIXELS))
     device = choose_device(device)
     samples = teach(samples, card, open_runtime(starter, device), WIDE_VIEWS) if samples else []

@@ -133,12 +133,16 @@ def _continued(
     project: Project,
     started: float,
 ) -> Model:
-    """Going on from the project's newest model that is trained, or that learnt one of these scenes."""
+    """Going on from the project's newest detector that is trained, or that learnt one of these scenes."""
     given = [name for name in _SET_BY_THE_LAST_MODEL if getattr(options, name)]
     if given:
         raise InputError(f"--weights last keeps that model's settings. Leave out --{given[0].replace('_', '-')}.")
     signatures = {item.scene.signature for item in labelled}
-    cards = {p: card for p, card in project_models(project).items() if not card.is_auto or signatures & {*card.scales}}
+    cards = {
+        path: card
+        for path, card in project_models(project).items()
+        if card.is_detector and (not card.is_auto or signatures & {*card.scales})
+    }
     if not cards:
         raise InputError(f"There is no model in {project.models} to go on from. Leave out --weights last.")
     last = load_model(newest_that_fits(labelled[0].scene, cards))

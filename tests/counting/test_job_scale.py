@@ -4,7 +4,7 @@ import pytest
 import msdetect
 from msdetect.core.lengths import Length
 from msdetect.counting.job_scale import shared_scales, with_plant_size, with_shared_scale
-from msdetect.counting.scale import Trials, usual_size
+from msdetect.counting.scale import Trials
 from msdetect.counting.starter import starter_for
 from tests.rasters import dotted, write_raster
 
@@ -40,9 +40,10 @@ def test_the_starter_finds_one_scale_for_each_size_of_plant():
 def test_a_plant_size_overrules_the_search(tmp_path):
     data, starter = dotted(0)[0], starter_for(("R", "G", "B"))
     mapped, plain = (msdetect.open_scene(write_raster(tmp_path / f"{p}.tif", data, pixel=p)) for p in (0.02, None))
+    trained = starter.with_changes(plant_pixels=(16, 16), typical_score=0.8)
     for scene, size in ((mapped, "80cm"), (mapped, 0.8), (plain, "40px")):
-        card = with_plant_size(starter, [scene], Length.parse(size, "--plant-size")).card
-        assert card.scales == {scene.signature: pytest.approx(usual_size(card) / 40, rel=0.01)}
+        card = with_plant_size(trained, [scene], Length.parse(size, "--plant-size")).card
+        assert card.scales == {scene.signature: pytest.approx(16 / 40, rel=0.01)}
     for scene, size, cause in (
         (plain, "30cm", "georeference"),
         (mapped, "1mm", "0.05 pixels"),
@@ -50,3 +51,8 @@ def test_a_plant_size_overrules_the_search(tmp_path):
     ):
         with pytest.raises(msdetect.InputError, match=cause):
             msdetect.count_scene(scene, plant_size=size)
+
+
+def test_the_starter_counts_plants_of_a_given_size():
+    data, points = dotted(0, 600, 450, spacing=50, radius=14)
+    assert msdetect.count_scene(data.transpose(1, 2, 0), plant_size="28px").total == pytest.approx(len(points), rel=0.1)
