@@ -43,7 +43,7 @@ from msdetect.reporting.summary import Report, summarise
 from msdetect.reporting.survey import Survey
 from msdetect.reporting.surveying import remark_on_totals, survey_field
 from msdetect.reporting.tables import as_records
-from msdetect.workflows.corrections import with_corrections
+from msdetect.workflows.corrections import marks_on, with_corrections
 from msdetect.workflows.running import workflow
 
 _WRITING, _CHECK = "Writing the report", "check"
@@ -90,7 +90,8 @@ def _read(paths: list[Path], plots: Areas | None, boundary: Areas | None, option
             )
         count = read_result(path, boundary or plots, crs, options.source_bands)
         if (path / RESULT).is_file():
-            count = with_corrections(Project(options.project), count)
+            project = Project(options.project)
+            count = with_corrections(project, count, marks_on(project, count.signature, path))
         results.append(Result(path, count))
     results = of_classes(results, options.classes)
     for areas in (boundary, plots):
