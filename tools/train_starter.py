@@ -6,8 +6,11 @@ A step takes about 0.2 s on one core. An interrupted run goes on where it stoppe
 
 starter.msd began with 3,776 steps of 128 crops of 160 pixels, from random weights, on a GPU. Four runs of this tool
 followed, 6,497 steps on 5,800 scenes in all: three at the default rate, on earlier versions of the random scenes, and
-the last with `--steps 2568 --scenes 1200 --rate 0.002`. starter-slim.msd took the layers that it shares with the GPU
-run's network, and 1,800 steps of 32 crops of 96 pixels on that run's kind of scenes.
+one with `--steps 2568 --scenes 1200 --rate 0.002`. Those weights were then moved 65% of the way to the result of a
+fifth run, which added plants that show no leaves: `--steps 600 --scenes 1000 --rate 0.0003`.
+
+starter-slim.msd took the layers that it shares with the GPU run's network, and 1,800 steps of 32 crops of 96 pixels on
+that run's kind of scenes.
 """
 
 import argparse

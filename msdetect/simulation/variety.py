@@ -11,7 +11,7 @@ from msdetect.core.plants import Plants
 from msdetect.simulation import backdrops, spectra, weeds
 from msdetect.simulation.camera import ColourCamera, narrow_band
 from msdetect.simulation.crops import Crop, grow_crop, random_crop, sow
-from msdetect.simulation.facets import Facets
+from msdetect.simulation.facets import Facets, discs
 from msdetect.simulation.habits import ROSETTE, TREE, standing_in
 from msdetect.simulation.render import Light, render
 from msdetect.simulation.rows import Rows, off_line
@@ -21,6 +21,7 @@ from msdetect.simulation.tobacco import STAGES, TobaccoField
 
 BANDS = ("R", "G", "B", "NB", "NG", "NR", "RE", "NIR")
 _TOBACCO = 0.04  # The share of scenes cut from simulated tobacco fields.
+_FEATURELESS = 0.1  # The share of crops that stand apart which show no leaves. It is twice that in orchards.
 
 
 def random_scene(seed: int, side: int = 512, zoom: float = 1) -> tuple[np.ndarray, Plants]:
@@ -74,6 +75,10 @@ def _random_field(rng: Generator, side: int, zoom: float) -> tuple[np.ndarray, P
     hollow = crop.width * log_uniform(rng, 0.08, 0.5)
     contact, rim = rng.uniform(0, 0.7), rng.uniform(-0.25, 0.3)
     light = Light(rng.uniform(0, 2 * np.pi), log_uniform(rng, 0.25, 1.9), sun, tallest, hollow, contact, rim)
+    if len(plants) and rng.random() < (
+        2 * _FEATURELESS if crop.kind.is_orchard else _FEATURELESS * (crop.step > crop.width)
+    ):
+        leaves, light = _featureless(rng, crop, plants), replace(light, sun=sun * rng.uniform(0, 0.3), contact=0, rim=0)
     reflectance = render(surface, Facets.join([*parts, leaves]), light)
     mottle = rng.uniform(0, 0.12) * surface.noise(rng.uniform(2, 5))
     reflectance *= np.exp(mottle + rng.uniform(0, 0.12) * surface.noise(300))
@@ -82,6 +87,12 @@ def _random_field(rng: Generator, side: int, zoom: float) -> tuple[np.ndarray, P
     if rng.random() < 0.2:
         _smear(rng, reflectance, np.clip(3 * surface.noise(250) - 1, 0, 1))
     return reflectance, plants, crop.box / (4 if crop.kind.doubles or crop.kind.is_orchard else 9)
+
+
+def _featureless(rng: Generator, crop: Crop, plants: Plants) -> Facets:
+    """Plain discs, as compact plants and crowns are in flat light and coarse pixels."""
+    colours = spectra.varied(rng, crop.colour, len(plants), rng.uniform(0, 0.1), 0.02)
+    return discs(rng, plants.centres, plants.sizes.mean(axis=1), np.full(len(plants), 0.05 * crop.width), colours)
 
 
 def _prepare_ground(rng: Generator, surface: Surface, crop: Crop, soil: np.ndarray, parts: list[Facets]) -> np.ndarray:

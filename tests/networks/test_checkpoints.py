@@ -94,7 +94,7 @@ def test_the_graph_for_deepness_is_fixed_named_and_finds_plants_in_a_dark_tile(t
     settings = {entry.key: json.loads(entry.value) for entry in graph.metadata_props}
     assert (settings["names"], settings["resolution"], len(graph.graph.output)) == ({"0": "plant"}, 2, 1)
     assert [side.dim_value for side in graph.graph.input[0].type.tensor_type.shape.dim] == [1, 3, 640, 640]
-    tile, points = dotted(1, 640, 640, spacing=16, radius=3.5)
+    tile, points = dotted(1, 640, 640)
     (boxes,) = openvino.compile_model(tmp_path / "m.onnx")((tile[None] // 4) / np.float32(255))[0]
     found = boxes[:2, boxes[4] >= settings["det_conf"]].T
     distances = np.linalg.norm(found[:, None] - points, axis=2)
