@@ -174,7 +174,7 @@ def while_counting(page: Page, client: httpx2.Client) -> dict[str, object]:
     page.wait_for_function(_IS_DRAWN)
     seconds, progress = time.perf_counter() - start, page.inner_text(".job span")
     page.click(".job button")
-    page.locator(".job").wait_for(state="detached")
+    wait_for_jobs(client, WITH)
     return {"tile_ms": tiles, "change_of_view_s": round(seconds, 2), "cancelled_at": progress}
 
 
@@ -184,7 +184,7 @@ def mosaic(arguments: argparse.Namespace) -> dict[str, object]:
         with atomic(folder) as draft:
             draft.mkdir()
             make_mosaic(draft)
-    for earlier in (folder / ".msdetect", folder / "reports", *(folder / "counts").glob("2*")):
+    for earlier in (folder / ".msdetect", folder / "reports", folder / "corrections", *(folder / "counts").glob("2*")):
         shutil.rmtree(earlier, ignore_errors=True)
     with tempfile.TemporaryDirectory() as cache, visiting(folder, MSDETECT_CACHE=cache) as (page, client):
         figures: dict[str, object] = {"first_view_s": first_view(page, WITH, has_count=True)}
