@@ -22,11 +22,10 @@ from msdetect.training.calibration import CONFIDENCES, USUAL_IOU, counts_by_conf
 from msdetect.training.pairs import is_unevenly_spaced
 from msdetect.training.recipe import FIELD
 from msdetect.training.samples import Sample, sample_ground
-from msdetect.training.teacher import NEAR_VIEWS, WIDE_VIEWS, View, candidates_in, teach
+from msdetect.training.teacher import NEAR_VIEWS, WIDE_VIEWS, teach
 
 _SAMPLE_PIXELS, _FEWEST_PIXELS = 4e6, 0.5e6  # Working pixels that are learnt from; fewer in under a minute.
 _ENLARGEMENT = 1.6  # The starter is surest of small plants, but touching ones are parted better when larger.
-_STILL_SEEN = 0.5  # Of the summed squares of its scores.
 _LEAST_CONFIDENCE = 0.3
 # How far learning may raise the number of plants. In a drilled crop the starter takes touching pairs for one.
 _GROWTH, _DRILLED_GROWTH = 1.01, 1.06
@@ -62,7 +61,7 @@ def learn_field(
         starter = with_shared_scale(starter, scenes, regions)
     else:
         starter = with_plant_size(starter, scenes, Length.parse(plant_size, "--plant-size"))
-    card = _at_learning_scale(starter.card, scenes, _enlargement(starter, scenes, regions))
+    card = _at_learning_scale(starter.card, scenes)
     samples = sample_ground(scenes, regions, card, max(_SAMPLE_PIXELS * min(minutes, 1), _FEWEST_PIXELS))
     device = choose_device(device)
     samples = teach(samples, card, open_runtime(starter, device), WIDE_VIEWS) if samples else []
@@ -76,17 +75,6 @@ def learn_field(
     # So short a run leaves the density map too rough to have a say.
     card = card.with_changes(is_auto=True, density_weight=0, iou=USUAL_IOU)
     return _learnt(starter, card, samples, deadline, seed, device)
-
-
-def _enlargement(starter: Model, scenes: Sequence[Scene], regions: Regions) -> float:
-    """How far beyond the starter's scale to learn: not at all, if it would lose sight of the plants."""
-    card = _at_learning_scale(starter.card, scenes, _ENLARGEMENT)
-    samples, runtime = sample_ground(scenes, regions, card, _FEWEST_PIXELS), open_runtime(starter, "cpu")
-    enlarged, plain = (
-        np.sum(Plants.join(candidates_in(samples, card, runtime, [View(zoom)])).scores ** 2)
-        for zoom in (1, 1 / _ENLARGEMENT)
-    )
-    return _ENLARGEMENT if enlarged >= _STILL_SEEN * plain else 1
 
 
 def _learnt(starter: Model, card: Card, samples: list[Sample], deadline: float, seed: int, device: str) -> Model:
@@ -122,9 +110,9 @@ def _surest(samples: Sequence[Sample], plants: int) -> list[Sample]:
     return [replace(sample, plants=sample.plants[sample.plants.scores >= least]) for sample in samples]
 
 
-def _at_learning_scale(card: Card, scenes: Sequence[Scene], enlargement: float) -> Card:
+def _at_learning_scale(card: Card, scenes: Sequence[Scene]) -> Card:
     """The card with a scale for each scene that can be read, and the commonest as the scale of other imagery."""
-    known = {scene: min(MAX_SCALE, enlargement * card.scales.get(scene.signature, card.scale)) for scene in scenes}
+    known = {scene: min(MAX_SCALE, _ENLARGEMENT * card.scales.get(scene.signature, card.scale)) for scene in scenes}
     metres = [math.sqrt(math.prod(scene.grid.pixel_metres or ())) / scale for scene, scale in known.items()]
     return card.with_changes(
         scales={scene.signature: scale for scene, scale in known.items()},

@@ -12,7 +12,7 @@ from tests.rasters import dotted
 
 
 def test_the_filled_template_computes_what_the_network_does():
-    starter, image = starter_for(("R", "G", "B", "NIR")), dotted(0, 192, 128, spacing=14, radius=3.5)[0][[0, 1, 2, 1]]
+    starter, image = starter_for(("R", "G", "B", "NIR")), dotted(0, 192, 128)[0][[0, 1, 2, 1]]
     ((boxes, density),) = OpenVinoRuntime(starter).infer([image])
     ((exact_boxes, exact_density),) = TorchRuntime(restore(starter)).infer([image])
     assert exact_boxes[4].max() > 0.3

@@ -129,7 +129,7 @@ def test_a_trained_model_is_given_the_ground_where_it_is_unsure():
 
 
 def test_a_gigapixel_mosaic_is_sampled_and_its_empty_ground_avoided(monkeypatch):
-    data, _ = dotted(3, 512, 512, spacing=32, radius=5)
+    data, _ = dotted(3, 512, 512, spacing=32)
     layout = {"tiled": True, "sparse_ok": True, "nodata": 0, "transform": rasterio.Affine.scale(2)}
     with rasterio.open("a.tif", "w", "GTiff", 32768, 32768, 3, dtype="uint8", **layout) as raster:
         for block in Window(8192, 8192, 12288, 12288).blocks(512, 512):
