@@ -45,3 +45,9 @@ def test_a_patch_still_finds_its_imagery_and_plants(project):
     plants = results.read_count("detector").plants
     assert item.scene.path.name == "field.tif"
     assert len(match_points(item.labels.plants.centres, plants.centres, 6)) == len(item.labels.plants) == len(plants)
+
+
+@pytest.mark.parametrize("project", [STORED / "2"], ids="2", indirect=True)
+def test_corrections_still_find_their_imagery(project):
+    (scene,) = msdetect.count("field.tif", model="detector.msd", project="corrected")["scenes"]
+    assert scene["by_hand"] == {"added": 1, "removed": 3}
