@@ -13,9 +13,11 @@ import typer
 from msdetect.cli.common import app
 
 
-def application() -> typer.Typer:
-    for module in iter_modules(__path__):
-        import_module(f"{__name__}.{module.name}")
+def application(command: str = "") -> typer.Typer:
+    """With only that command, if it is one, since making the others would delay it."""
+    names = [module.name for module in iter_modules(__path__) if module.name != "common"]
+    for name in [command] if command in names else names:
+        import_module(f"{__name__}.{name}")
     return app
 
 
@@ -46,4 +48,4 @@ def main() -> None:
     for unused in ("geopandas", "pandas"):
         sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
     _hide_gdals_undecodable_messages()
-    application()(prog_name="msdetect")
+    application(*sys.argv[1:2])(prog_name="msdetect")

@@ -55,8 +55,10 @@ def _with_legend(picture: np.ndarray, entries: list[tuple[Colour | None, str]]) 
             _draw_dots(lines[-1], np.array([[x + height / 2, height / 2]]), colour, height // 3)
         cv2.putText(lines[-1], text, (x + height, round(0.7 * height)), _FONT, size, _INK, weight, cv2.LINE_AA)
         x += length + height // 2
-    widened = cv2.copyMakeBorder(picture, 0, 0, 0, width - picture.shape[1], cv2.BORDER_CONSTANT, value=_PAPER)
-    return np.vstack([widened, *lines])
+    below = height * len(lines)
+    page = cv2.copyMakeBorder(picture, 0, below, 0, width - picture.shape[1], cv2.BORDER_CONSTANT, value=_PAPER)
+    page[-below:] = np.vstack(lines)
+    return page
 
 
 def _with_count_map(picture: np.ndarray, count_map: CountMap, scale: np.ndarray) -> np.ndarray:

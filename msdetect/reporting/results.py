@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -60,8 +59,8 @@ class _About(BaseModel):
 def write_count(count: Count, folder: Path, corrections: Corrections | None = None) -> Record:
     """Write or rewrite the folder whole, and return its record. `corrections` are those that the count includes."""
     record = _describe(count, folder)
-    # Encoding frees the interpreter, so the tables are written meanwhile.
-    picture = count.overview and in_background(partial(encode_picture, preview(count), ".jpg"))
+    # Drawing and encoding free the interpreter, so the tables are written meanwhile.
+    picture = count.overview and in_background(lambda: encode_picture(preview(count), ".jpg"))
     with ResultFolder(folder, RESULT).rewriting(record) as draft:
         outlines = {"covered": count.covered, "boundary": count.boundary, "plots": count.plots}
         arrays = {name: _as_bytes(areas) for name, areas in outlines.items() if areas is not None}

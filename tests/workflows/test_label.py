@@ -121,7 +121,7 @@ def test_only_ground_inside_the_boundary_is_suggested_and_trained_on():
 def test_a_trained_model_is_given_the_ground_where_it_is_unsure():
     data, _ = dotted(2, 960, 720)
     soil = np.array([105, 85, 65])[:, None, None]
-    data[:, :, 480:] = soil + 0.12 * (data[:, :, 480:] - soil) + np.random.default_rng(0).normal(0, 6, (3, 720, 480))
+    data[:, :, 480:] = soil + 0.2 * (data[:, :, 480:] - soil) + np.random.default_rng(0).normal(0, 6, (3, 720, 480))
     scene = write_raster(Path("a.tif"), data.clip(0, 255))
     model = replace(choose_models("starter", [open_scene(scene)], None)[0], name="mine.msd")
     model = model.with_changes(pixel_metres=0.02, scales={}, validation={"mae": 0})
