@@ -46,8 +46,6 @@ class TiledCount:
     count: Count
     image: WorkingImage
     tiles: np.ndarray  # (tiles, 4) in source pixels.
-    detections: int = 0  # Boxes in all the tiles, before merging.
-    sightings: np.ndarray | None = None  # For each plant, how many tiles saw it.
     trait_logits: np.ndarray | None = None
 
 
@@ -160,7 +158,7 @@ def _with_plants(
     nearly_counted = len(plants) * np.sum(is_wanted & ~is_counted) / max(np.sum(is_wanted & is_counted), 1)
     doubts = doubts_of_model(card) + doubts_of_plants(card, plants, nearly_counted, _working_ground(counted))
     count = replace(counted.count, plants=plants.moved(scale=1 / scale), doubts=tuple(doubts))
-    return replace(counted, count=count, detections=int(is_counted.sum()), sightings=merged.sightings[keep])
+    return replace(counted, count=count)
 
 
 def _with_count_map(

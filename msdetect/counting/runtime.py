@@ -89,13 +89,11 @@ class _SameNetwork:
 
 @lru_cache(maxsize=2)
 def _open(key: _SameNetwork, device: str) -> Runtime:
-    return _on_cpu(key.model) if device == "cpu" else _GpuThenCpu(key.model, device)
-
-
-def _on_cpu(model: Model) -> Runtime:
+    if device != "cpu":
+        return _GpuThenCpu(key.model, device)
     from msdetect.counting.openvino_runtime import OpenVinoRuntime
 
-    return OpenVinoRuntime(model)
+    return OpenVinoRuntime(key.model)
 
 
 class _GpuThenCpu:
